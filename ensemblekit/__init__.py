@@ -1,0 +1,56 @@
+"""Fast ensembles built from four kinds of part: learners, samplers, combiners and losses."""
+
+from ensemblekit.arrays import Array, Floats, Integers
+from ensemblekit.context import Context
+from ensemblekit.errors import (
+    DataError,
+    EnsembleKitError,
+    EnsembleKitWarning,
+    ModelFileError,
+    PluginError,
+    SpecError,
+    suggest,
+)
+from ensemblekit.features import Column, Features, TrainingFeatures
+from ensemblekit.parts import Part, part, setting
+from ensemblekit.predictors import Fitted, LeafPredictor, Predictor, fitted
+from ensemblekit.protocols import Combiner, Extra, LeafLearner, Learner, Loss, Sampler
+from ensemblekit.registry import hookimpl, register
+from ensemblekit.targets import Labels, Objective, Penalty, Target, Task
+
+__all__ = [
+    "Array",
+    "Column",
+    "Combiner",
+    "Context",
+    "DataError",
+    "EnsembleKitError",
+    "EnsembleKitWarning",
+    "Extra",
+    "Features",
+    "Fitted",
+    "Floats",
+    "Integers",
+    "Labels",
+    "LeafLearner",
+    "LeafPredictor",
+    "Learner",
+    "Loss",
+    "ModelFileError",
+    "Objective",
+    "Part",
+    "Penalty",
+    "PluginError",
+    "Predictor",
+    "Sampler",
+    "SpecError",
+    "Target",
+    "Task",
+    "TrainingFeatures",
+    "fitted",
+    "hookimpl",
+    "part",
+    "register",
+    "setting",
+    "suggest",
+]

@@ -1,0 +1,99 @@
+"""Holding a value to a type annotation, strictly: 2.7 is no `int` and "false" is no `bool`."""
+
+import contextlib
+import functools
+import math
+import numbers
+import reprlib
+import types
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, get_args, get_origin
+
+import numpy as np
+
+from ensemblekit.errors import SpecError
+
+_PLAIN_NAMES = {int: "a whole number", float: "a finite number", bool: "true or false", str: "text"}
+
+
+class _MismatchError(Exception):
+    """The value is not of this type, though it may be of another in a union."""
+
+
+annotations_of: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
+
+
+def alternatives(annotation: Any) -> tuple[Any, ...]:
+    is_union = get_origin(annotation) in (typing.Union, types.UnionType)
+    return get_args(annotation) if is_union else (annotation,)
+
+
+def conform(value: Any, annotation: Any) -> Any:
+    """`value` in the annotation's own form, such as a tuple for a list, or a `SpecError`."""
+    for alternative in alternatives(annotation):
+        with contextlib.suppress(_MismatchError):
+            return _conform_to(value, alternative)
+    raise SpecError(f"expected {describe(annotation)}, but got {reprlib.repr(value)}")
+
+
+def _conform_to(value: Any, annotation: Any) -> Any:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if isinstance(value, np.generic):
+        value = value.item()
+    if annotation is Any:
+        return value
+    if origin is Literal:
+        if any(type(value) is type(choice) and value == choice for choice in arguments):
+            return value
+    elif origin is tuple:
+        if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
+            return tuple(_within(str(at), item, arguments[0]) for at, item in enumerate(value))
+    elif origin in (dict, Mapping):
+        if isinstance(value, Mapping):
+            keys, items = arguments
+            return {conform(key, keys): _within(str(key), value[key], items) for key in value}
+    elif annotation in (int, float):
+        return _number(value, annotation)
+    elif isinstance(value, origin or annotation):
+        return value
+    elif hasattr(annotation, "from_spec") and isinstance(value, str | Mapping):
+        return annotation.from_spec(value)
+    raise _MismatchError
+
+
+def _number(value: Any, kind: Any) -> Any:
+    family = numbers.Integral if kind is int else numbers.Real
+    limit = 2**63 if kind is int else math.inf
+    if isinstance(value, family) and not isinstance(value, bool):
+        with contextlib.suppress(OverflowError):
+            if abs(number := kind(value)) < limit:
+                return number
+    raise _MismatchError
+
+
+def _within(place: str, value: Any, annotation: Any) -> Any:
+    try:
+        return conform(value, annotation)
+    except SpecError as error:
+        raise error.under(place) from None
+
+
+def describe(annotation: Any) -> str:
+    """An annotation in the words of an error message."""
+    choices = [choice for choice in alternatives(annotation) if choice is not types.NoneType]
+    return " or ".join(map(_describe_one, choices))
+
+
+def _describe_one(annotation: Any) -> str:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return " or ".join(
+            f'"{item}"' if isinstance(item, str) else str(item) for item in arguments
+        )
+    if origin is tuple:
+        return f"a list, each item {describe(arguments[0])}"
+    if origin in (dict, Mapping):
+        return f"a table, each value {describe(arguments[1])}"
+    name = getattr(annotation, "kind", getattr(annotation, "__name__", annotation))
+    return _PLAIN_NAMES.get(annotation, f"a {name}")

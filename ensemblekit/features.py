@@ -1,0 +1,76 @@
+"""The encoded table that learners and predictors see."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
+
+import attrs
+import numpy as np
+
+from ensemblekit.arrays import Array, Floats, Integers
+
+T = TypeVar("T")
+
+
+@attrs.frozen
+class Column:
+    """A feature's name and, for a category, its levels: code `i` stands for `levels[i]`.
+
+    Levels run from the most frequent to the rarest.
+    """
+
+    name: str
+    levels: tuple[str, ...] | None = None
+
+
+@attrs.define(eq=False, on_setattr=attrs.setters.NO_OP)
+class Features:
+    """Rows of numbers. A category is its level's code, and a missing value is NaN.
+
+    `values` is a native, aligned float32 or float64 matrix in any memory order, or a SciPy CSR
+    array in canonical form. It may be the caller's own memory: never write to it.
+    `offset` is added to a booster's scores, in training and in prediction.
+    """
+
+    values: Any
+    columns: tuple[Column, ...]
+    offset: Floats | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.values, np.ndarray)
+
+    @property
+    def matrix(self) -> Array:
+        """The values as a dense matrix. Predictors get blocks of rows, so for them it is small."""
+        values = self.values
+        return values if isinstance(values, np.ndarray) else cast(Array, values.toarray())
+
+    def take(self, rows: slice | Integers) -> "Features":
+        """Some of the rows: a view for a slice of dense values, otherwise a copy."""
+        offset = None if self.offset is None else self.offset[rows]
+        return Features(self.values[rows], self.columns, offset)
+
+
+@attrs.define(eq=False)
+class TrainingFeatures(Features):
+    """The features of one fit, with what all of its members share.
+
+    `repeats` holds the weights that the user gave, for summaries such as quantiles. Members take
+    their weights from their target.
+    """
+
+    repeats: Floats | None = None
+    _shared: dict[Hashable, Any] = attrs.field(factory=dict, init=False, repr=False)
+    _lock: Any = attrs.field(factory=threading.RLock, init=False, repr=False)
+
+    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something once per fit, such as bins. It must not depend on the labels."""
+        with self._lock:
+            if key not in self._shared:
+                self._shared[key] = compute()
+            return cast(T, self._shared[key])

@@ -1,0 +1,153 @@
+"""Parts: frozen settings under a registered name. A spec's table is a call of the constructor."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
+
+import attrs
+
+from ensemblekit.annotations import annotations_of, conform
+from ensemblekit.errors import PluginError, SpecError, suggest
+from ensemblekit.registry import name_of, registry
+
+P = TypeVar("P", bound="Part")
+
+MAX_SPEC_DEPTH = 32
+
+_BOUNDS = {
+    "at least": operator.ge,
+    "above": operator.gt,
+    "at most": operator.le,
+    "below": operator.lt,
+}
+
+
+class Part:
+    """The base of the protocols. Refuse a bad combination of settings in `__attrs_post_init__`."""
+
+    kind: ClassVar[str] = "part"
+    type_name: ClassVar[str]
+
+    def __new__(cls, /, *_: Any, **settings: Any) -> Self:
+        for name in settings:
+            if name not in cls.settings():
+                raise SpecError(f"unknown setting; {cls._remedy(name, settings)}", name)
+        return super().__new__(cls)
+
+    @classmethod
+    def _remedy(cls, wrong: str, given: Mapping[str, Any]) -> str:
+        for name, field in cls.settings().items():
+            inner = given.get(name, field.default)
+            if wrong in (inner.settings() if isinstance(inner, Part) else ()) or (
+                isinstance(inner, Mapping) and wrong in inner
+            ):
+                return f"did you mean {name}.{wrong}?"
+        return suggest(wrong, cls.settings())
+
+    @classmethod
+    def settings(cls) -> "dict[str, attrs.Attribute[Any]]":
+        return attrs.fields_dict(cls) if attrs.has(cls) else {}
+
+    @classmethod
+    def from_spec(cls, spec: str | Mapping[str, Any]) -> Self:
+        """Build the part that a bare name or a table with a `type` stands for."""
+        refuse_deep_nesting(spec)
+        table = {"type": spec} if isinstance(spec, str) else {str(k): v for k, v in spec.items()}
+        name = table.pop("type", None)
+        if not isinstance(name, str):
+            raise SpecError(f"must name a {cls.kind}; {suggest('', registry().names(cls))}", "type")
+        found = registry().find(name, cls).cls
+        found.__new__(found, **table)  # a misspelt setting is the likelier cause of a missing one
+        for key, field in found.settings().items():
+            if field.default is attrs.NOTHING and key not in table:
+                raise SpecError(f"is missing; {name} needs it", key)
+        return cast(Self, found(**table))
+
+    def to_spec(self) -> dict[str, Any]:
+        """The table that builds an equal part, with defaults filled in."""
+        values = {name: getattr(self, name) for name in self.settings()}
+        given = {name: _as_spec(value) for name, value in values.items() if value is not None}
+        return {"type": name_of(type(self)), **given}
+
+    def parts(self) -> Iterator["Part"]:
+        """This part and every part inside it."""
+        yield self
+        for inner in _inside(self):
+            for item in inner if isinstance(inner, tuple) else (inner,):
+                if isinstance(item, Part):
+                    yield from item.parts()
+
+
+def _as_spec(value: Any) -> Any:
+    if isinstance(value, Part):
+        table = value.to_spec()
+        return table if len(table) > 1 else table["type"]
+    if isinstance(value, Mapping):
+        return {str(key): _as_spec(item) for key, item in value.items()}
+    return [_as_spec(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _inside(value: Any) -> list[Any]:
+    if isinstance(value, Part):
+        return [getattr(value, name) for name in value.settings()]
+    if isinstance(value, Mapping):
+        return list(value.values())
+    return list(value) if isinstance(value, list | tuple) else []
+
+
+def refuse_deep_nesting(spec: Any) -> None:
+    level = [spec]
+    for _ in range(MAX_SPEC_DEPTH + 1):
+        level = list({id(inner): inner for value in level for inner in _inside(value)}.values())
+        if not level:
+            return
+    raise SpecError(f"is nested more than {MAX_SPEC_DEPTH} deep; flatten the composition")
+
+
+def setting(
+    *,
+    default: Any = attrs.NOTHING,
+    doc: str = "",
+    at_least: float | None = None,
+    above: float | None = None,
+    at_most: float | None = None,
+    below: float | None = None,
+) -> Any:
+    """A setting with its line in the reference and the range of the numbers it may hold."""
+    limits = zip(_BOUNDS, (at_least, above, at_most, below), strict=True)
+    bounds = {words: limit for words, limit in limits if limit is not None}
+    return attrs.field(default=default, metadata={"doc": doc, "bounds": bounds})
+
+
+def _checked(value: Any, owner: Any, field: "attrs.Attribute[Any]") -> Any:
+    try:
+        if isinstance(value, Part):
+            refuse_deep_nesting([value])
+        value = conform(value, annotations_of(type(owner))[field.name])
+    except SpecError as error:
+        raise error.under(field.name) from None
+    bounds = field.metadata.get("bounds", {})
+    for item in value if isinstance(value, tuple) else (value,):
+        if isinstance(item, int | float) and not all(_BOUNDS[w](item, bounds[w]) for w in bounds):
+            allowed = " and ".join(f"{words} {limit}" for words, limit in bounds.items())
+            raise SpecError(f"must be {allowed}, but is {item}", field.name)
+    return value
+
+
+def _with_checks(_: type, fields: "list[attrs.Attribute[Any]]") -> "list[attrs.Attribute[Any]]":
+    check = attrs.Converter(_checked, takes_self=True, takes_field=True)
+    return [field.evolve(converter=check) for field in fields]
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(setting,))
+def part(name: str | None = None) -> Callable[[type[P]], type[P]]:
+    """Turn a class's annotated attributes into checked settings. A shared base has no `name`."""
+    if not isinstance(name, str | None):
+        raise PluginError('@ek.part needs the name for specs: write @ek.part("name")')
+
+    def define(cls: type[P]) -> type[P]:
+        if name is not None:
+            cls.type_name = name
+        return attrs.frozen(kw_only=True, slots=False, field_transformer=_with_checks)(cls)
+
+    return define

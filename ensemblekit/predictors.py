@@ -1,0 +1,117 @@
+"""What fitting returns. A learner holds settings; a predictor holds what was learned."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+import attrs
+import numpy as np
+
+from ensemblekit.arrays import Floats
+from ensemblekit.context import Context
+from ensemblekit.errors import EnsembleKitError
+from ensemblekit.features import Column, Features
+
+F = TypeVar("F", bound="Fitted")
+
+_BLOCK_ROWS = 2**14
+_BLOCK_CELLS = 2**21
+
+
+class Fitted:
+    """Learned state that a model file can hold, so that its author writes no I/O.
+
+    Fields may be numbers, text, arrays, parts, other fitted objects, and tuples or dicts of those.
+    """
+
+    kind: ClassVar[str] = "predictor"
+    type_name: ClassVar[str]
+
+    def validate(self, columns: Sequence[Column]) -> None:
+        """Raise `ValueError` if fields read from a file could crash or hang a prediction."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Cached layouts are rebuilt on demand, not pickled.
+        return attrs.asdict(self, recurse=False) if attrs.has(type(self)) else vars(self)  # type: ignore[arg-type]
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(attrs.field,))
+def fitted(name: str) -> Callable[[type[F]], type[F]]:
+    """Turn a class's annotated attributes into frozen fields, saved under `name`."""
+
+    def define(cls: type[F]) -> type[F]:
+        cls.type_name = name
+        return attrs.frozen(kw_only=True, slots=False, eq=False)(cls)
+
+    return define
+
+
+class Predictor(Fitted, ABC):
+    """A fitted model on encoded features. Only `predict` is required."""
+
+    @abstractmethod
+    def predict(self, features: Features) -> Floats:
+        """A new (rows, width) array: numbers, or a probability per class. Runs on one thread."""
+
+    def predict_all(self, features: Features, context: Context) -> Floats:
+        """`predict` for any number of rows, block by block on the context's threads."""
+        block = min(_BLOCK_ROWS, max(256, _BLOCK_CELLS // max(1, len(features.columns))))
+        blocks = context.map_rows(
+            lambda rows: self.predict(features.take(rows)), features.n_rows, block
+        )
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+    def stages(self, features: Features, context: Context) -> Iterator[Floats]:
+        """The predictions after each round. A model without rounds has one stage."""
+        yield self.predict_all(features, context)
+
+    def inner(self) -> Sequence["Predictor"]:
+        """An ensemble's members."""
+        return ()
+
+    def importances(self, n_columns: int) -> Floats:
+        """How much each column contributes, on any scale. An ensemble adds up its members'."""
+        if not (members := self.inner()):
+            raise EnsembleKitError(
+                f"{type(self).__name__} does not rate its columns; define its `importances`"
+            )
+        return sum((member.importances(n_columns) for member in members), np.zeros(n_columns))
+
+    def facts(self) -> dict[str, Any]:
+        """What the fit found out, as plain values: an out-of-bag score, the best round."""
+        return {}
+
+    def describe(self, columns: Sequence[Column]) -> str:
+        """The model as text for a person."""
+        return (
+            f"{type(self).__name__} of {len(self.inner())} members" if self.inner() else repr(self)
+        )
+
+    @classmethod
+    def summed(
+        cls, members: Sequence["Predictor"], first_columns: Sequence[int], start: Floats
+    ) -> Callable[[Features], Floats]:
+        """A function that adds each member's prediction to `start`, from its first column on.
+
+        A class overrides this to pack many members of its own kind into one fast predictor.
+        """
+
+        def predict(features: Features) -> Floats:
+            total = np.tile(start, (features.n_rows, 1))
+            for member, first in zip(members, first_columns, strict=True):
+                prediction = member.predict(features)
+                total[:, first : first + prediction.shape[1]] += prediction
+            return total
+
+        return predict
+
+
+class LeafPredictor(Predictor):
+    """A predictor that is constant on each of its leaves, which an ensemble may then refit."""
+
+    leaf_values: Floats
+    """(leaves, width)."""
+
+    @abstractmethod
+    def with_leaf_values(self, values: Floats) -> Self:
+        """The same leaves with other values, of any width, held to the learner's constraints."""

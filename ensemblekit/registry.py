@@ -1,0 +1,140 @@
+"""Which class each name stands for. Fed by entry points, through pluggy, and by `register`."""
+
+import functools
+import warnings
+from collections.abc import Iterable
+from importlib import metadata
+from typing import Any, TypeVar
+
+import attrs
+import pluggy
+
+from ensemblekit.errors import EnsembleKitWarning, PluginError, SpecError, suggest
+
+PROJECT = "ensemblekit"
+
+C = TypeVar("C", bound=type)
+
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+class Hooks:
+    @pluggy.HookspecMarker(PROJECT)
+    def ensemblekit_parts(self) -> Iterable[type]:
+        """Return the plugin's classes: those made with `@part` and with `@fitted`."""
+        raise NotImplementedError
+
+
+@attrs.frozen
+class Entry:
+    """A registered class. One that was registered directly has no distribution."""
+
+    cls: Any
+    distribution: str | None = None
+    version: str | None = None
+
+    @property
+    def class_path(self) -> str:
+        return f"{self.cls.__module__}.{self.cls.__qualname__}"
+
+    @property
+    def provider(self) -> str:
+        return f"{self.distribution} {self.version}" if self.distribution else "ek.register"
+
+    def __str__(self) -> str:
+        return f"{self.class_path} (from {self.provider})"
+
+
+@attrs.define
+class Registry:
+    """The claims on each name, and why each plugin that failed to load did so."""
+
+    claims: dict[str, list[Entry]] = attrs.Factory(dict)
+    failures: dict[str, str] = attrs.Factory(dict)
+
+    def discover(self) -> None:
+        for point in metadata.entry_points(group=PROJECT):
+            try:
+                self._load(point)
+            except Exception as error:
+                plugin = f"{point.name} ({point.dist.name if point.dist else point.value})"
+                self.failures[plugin] = f"{type(error).__name__}: {error}"
+                warnings.warn(
+                    f"plugin {plugin} failed to load, so its parts are unavailable; "
+                    f"repair or uninstall it. {self.failures[plugin]}",
+                    EnsembleKitWarning,
+                    stacklevel=2,
+                )
+
+    def _load(self, point: metadata.EntryPoint) -> None:
+        # A manager each, so that one plugin's failing hook cannot hide the others' results.
+        manager = pluggy.PluginManager(PROJECT)
+        manager.add_hookspecs(Hooks)
+        manager.register(point.load())
+        manager.check_pending()
+        source = _name_and_version(point.dist) if point.dist else ()
+        for classes in manager.hook.ensemblekit_parts():
+            for cls in classes:
+                self.claims.setdefault(name_of(cls), []).append(Entry(cls, *source))
+
+    def add(self, cls: type) -> None:
+        name, entry = name_of(cls), Entry(cls)
+        claims = self.claims.get(name, [])
+        if any(claim.cls is cls for claim in claims):
+            return
+        # Running a notebook cell again defines the same class anew, which is no clash.
+        if rivals := [claim for claim in claims if claim.class_path != entry.class_path]:
+            raise _clash(name, [*rivals, entry])
+        self.claims[name] = [entry]
+
+    def find(self, name: str, base: Any = object) -> Entry:
+        """The class called `name`, which must be a subclass of `base`."""
+        claims = self.claims.get(name, [])
+        if len(claims) > 1:
+            raise _clash(name, claims)
+        if claims and issubclass(claims[0].cls, base):
+            return claims[0]
+        kind = getattr(base, "kind", "part")
+        problem = (
+            f"{name!r} is a {claims[0].cls.kind}, not a" if claims else f"{name!r} is no known"
+        )
+        failed = "".join(f" (plugin {plugin} failed to load)" for plugin in self.failures)
+        raise SpecError(f"{problem} {kind}; {suggest(name, self.names(base))}{failed}")
+
+    def names(self, base: type = object) -> list[str]:
+        return sorted(name for name, held in self.claims.items() if issubclass(held[0].cls, base))
+
+
+@functools.cache
+def _name_and_version(distribution: metadata.Distribution) -> tuple[str, str]:
+    return distribution.name, distribution.version  # each read parses the metadata file
+
+
+def _clash(name: str, claims: list[Entry]) -> PluginError:
+    rivals = " and ".join(map(str, claims))
+    return PluginError(f"the name {name!r} is claimed by {rivals}; rename or uninstall one")
+
+
+def name_of(cls: type) -> str:
+    """The name that a class was given by `@part` or `@fitted`. It is not inherited."""
+    name = vars(cls).get("type_name")
+    if not isinstance(name, str):
+        raise PluginError(
+            f"{cls.__qualname__} has no name; "
+            'decorate it with @ek.part("name"), or with @ek.fitted("name") if it is a predictor'
+        )
+    return name
+
+
+@functools.cache
+def registry() -> Registry:
+    """This process's registry. Entry points are loaded on first use."""
+    found = Registry()
+    found.discover()
+    return found
+
+
+def register(cls: C) -> C:
+    """Make a class known to specs and model files without packaging it. Works as a decorator."""
+    registry().add(cls)
+    return cls
