@@ -12,6 +12,8 @@ from ensemblekit.errors import (
     suggest,
 )
 from ensemblekit.features import Column, Features, TrainingFeatures
+from ensemblekit.fitting import fit
+from ensemblekit.model import Model
 from ensemblekit.parts import Part, part, setting
 from ensemblekit.predictors import Fitted, LeafPredictor, Predictor, fitted
 from ensemblekit.protocols import Combiner, Extra, LeafLearner, Learner, Loss, Sampler
@@ -36,6 +38,7 @@ __all__ = [
     "LeafPredictor",
     "Learner",
     "Loss",
+    "Model",
     "ModelFileError",
     "Objective",
     "Part",
@@ -47,6 +50,7 @@ __all__ = [
     "Target",
     "Task",
     "TrainingFeatures",
+    "fit",
     "fitted",
     "hookimpl",
     "part",
