@@ -1,5 +1,6 @@
 """Fast ensembles built from four kinds of part: learners, samplers, combiners and losses."""
 
+from ensemblekit import metrics
 from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.context import Context
 from ensemblekit.errors import (
@@ -13,6 +14,7 @@ from ensemblekit.errors import (
 )
 from ensemblekit.features import Column, Features, TrainingFeatures
 from ensemblekit.fitting import fit
+from ensemblekit.line_search import Leaves
 from ensemblekit.model import Model
 from ensemblekit.parts import Part, part, setting
 from ensemblekit.predictors import Fitted, LeafPredictor, Predictor, fitted
@@ -37,6 +39,7 @@ __all__ = [
     "LeafLearner",
     "LeafPredictor",
     "Learner",
+    "Leaves",
     "Loss",
     "Model",
     "ModelFileError",
@@ -53,6 +56,7 @@ __all__ = [
     "fit",
     "fitted",
     "hookimpl",
+    "metrics",
     "part",
     "register",
     "setting",

@@ -88,6 +88,19 @@ class Labels(Target):
             return self.y.reshape(self.n_rows, -1)
         return np.asarray(self.y[:, None] == np.arange(self.n_classes), dtype=np.float64)
 
+    def take(self, rows: slice | Integers) -> "Labels":
+        """Some of the rows."""
+        per_row = ("y", "weights", "repeats", "groups", "offset")
+        given = {name: held for name in per_row if (held := getattr(self, name)) is not None}
+        return attrs.evolve(self, **{name: held[rows] for name, held in given.items()})
+
+    def scores_from(self, start: Floats) -> Floats:
+        """`start` plus the offset for every row: (n,), or (n, k) with contiguous columns."""
+        scores = np.full((self.n_rows, len(start)), start, order="F")
+        if self.offset is not None:
+            scores += self.offset.reshape(self.n_rows, -1)
+        return scores[:, 0] if len(start) == 1 else scores
+
 
 @attrs.frozen(kw_only=True)
 class Penalty:
