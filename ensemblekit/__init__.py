@@ -20,6 +20,7 @@ from ensemblekit.parts import Part, part, setting
 from ensemblekit.predictors import Fitted, LeafPredictor, Predictor, fitted
 from ensemblekit.protocols import Combiner, Extra, LeafLearner, Learner, Loss, Sampler
 from ensemblekit.registry import hookimpl, register
+from ensemblekit.specs import load_spec
 from ensemblekit.targets import Labels, Objective, Penalty, Target, Task
 
 __all__ = [
@@ -56,6 +57,7 @@ __all__ = [
     "fit",
     "fitted",
     "hookimpl",
+    "load_spec",
     "metrics",
     "part",
     "register",

@@ -14,6 +14,9 @@ import numpy as np
 
 from ensemblekit.errors import SpecError
 
+NONE = "none"
+"""How a spec writes None, for which TOML has no word."""
+
 _PLAIN_NAMES = {int: "a whole number", float: "a finite number", bool: "true or false", str: "text"}
 
 
@@ -31,7 +34,15 @@ def alternatives(annotation: Any) -> tuple[Any, ...]:
 
 def conform(value: Any, annotation: Any) -> Any:
     """`value` in the annotation's own form, such as a tuple for a list, or a `SpecError`."""
-    for alternative in alternatives(annotation):
+    choices = alternatives(annotation)
+    if (
+        isinstance(value, str)
+        and value == NONE
+        and types.NoneType in choices
+        and str not in choices
+    ):
+        return None
+    for alternative in choices:
         with contextlib.suppress(_MismatchError):
             return _conform_to(value, alternative)
     raise SpecError(f"expected {describe(annotation)}, but got {reprlib.repr(value)}")

@@ -29,15 +29,19 @@ class Part:
     type_name: ClassVar[str]
 
     def __new__(cls, /, *_: Any, **settings: Any) -> Self:
-        for name in settings:
-            if name not in cls.settings():
-                raise SpecError(f"unknown setting; {cls._remedy(name, settings)}", name)
+        cls.refuse_unknown(settings)
         return super().__new__(cls)
 
     @classmethod
+    def refuse_unknown(cls, given: Mapping[str, Any]) -> None:
+        for name in given:
+            if name not in cls.settings():
+                raise SpecError(f"unknown setting; {cls._remedy(name, given)}", name)
+
+    @classmethod
     def _remedy(cls, wrong: str, given: Mapping[str, Any]) -> str:
-        for name, field in cls.settings().items():
-            inner = given.get(name, field.default)
+        for name in cls.settings():
+            inner = given.get(name, cls.default_of(name))
             if wrong in (inner.settings() if isinstance(inner, Part) else ()) or (
                 isinstance(inner, Mapping) and wrong in inner
             ):
@@ -49,25 +53,45 @@ class Part:
         return attrs.fields_dict(cls) if attrs.has(cls) else {}
 
     @classmethod
+    def default_of(cls, name: str) -> Any:
+        """A setting's default, or None if it has none."""
+        default: Any = cls.settings()[name].default
+        if hasattr(default, "factory"):
+            return None if default.takes_self else default.factory()
+        return None if default is attrs.NOTHING else default
+
+    @classmethod
+    def class_for(cls, name: Any) -> type[Self]:
+        """The subclass that a table's `type` stands for."""
+        if isinstance(name, type) and issubclass(name, cls):
+            return name
+        if not isinstance(name, str):
+            raise SpecError(f"must name a {cls.kind}; {suggest('', registry().names(cls))}", "type")
+        return cast(type[Self], registry().find(name, cls).cls)
+
+    @classmethod
     def from_spec(cls, spec: str | Mapping[str, Any]) -> Self:
         """Build the part that a bare name or a table with a `type` stands for."""
         refuse_deep_nesting(spec)
         table = {"type": spec} if isinstance(spec, str) else {str(k): v for k, v in spec.items()}
-        name = table.pop("type", None)
-        if not isinstance(name, str):
-            raise SpecError(f"must name a {cls.kind}; {suggest('', registry().names(cls))}", "type")
-        found = registry().find(name, cls).cls
-        found.__new__(found, **table)  # a misspelt setting is the likelier cause of a missing one
+        found = cls.class_for(table.pop("type", None))
+        found.refuse_unknown(table)  # a misspelt setting is the likelier cause of a missing one
         for key, field in found.settings().items():
             if field.default is attrs.NOTHING and key not in table:
-                raise SpecError(f"is missing; {name} needs it", key)
-        return cast(Self, found(**table))
+                raise SpecError(f"is missing; {name_of(found)} needs it", key)
+        return found(**table)
+
+    def to_table(self) -> dict[str, Any]:
+        """The settings as plain values. None is left out where it is the default."""
+        return {
+            name: _as_spec(value)
+            for name, value in values_of(self).items()
+            if value is not None or self.settings()[name].default is not None
+        }
 
     def to_spec(self) -> dict[str, Any]:
         """The table that builds an equal part, with defaults filled in."""
-        values = {name: getattr(self, name) for name in self.settings()}
-        given = {name: _as_spec(value) for name, value in values.items() if value is not None}
-        return {"type": name_of(type(self)), **given}
+        return {"type": name_of(type(self)), **self.to_table()}
 
     def parts(self) -> Iterator["Part"]:
         """This part and every part inside it."""
@@ -76,6 +100,10 @@ class Part:
             for item in inner if isinstance(inner, tuple) else (inner,):
                 if isinstance(item, Part):
                     yield from item.parts()
+
+
+def values_of(part: Part) -> dict[str, Any]:
+    return {name: getattr(part, name) for name in part.settings()}
 
 
 def _as_spec(value: Any) -> Any:
@@ -89,7 +117,7 @@ def _as_spec(value: Any) -> Any:
 
 def _inside(value: Any) -> list[Any]:
     if isinstance(value, Part):
-        return [getattr(value, name) for name in value.settings()]
+        return list(values_of(value).values())
     if isinstance(value, Mapping):
         return list(value.values())
     return list(value) if isinstance(value, list | tuple) else []
@@ -101,7 +129,11 @@ def refuse_deep_nesting(spec: Any) -> None:
         level = list({id(inner): inner for value in level for inner in _inside(value)}.values())
         if not level:
             return
-    raise SpecError(f"is nested more than {MAX_SPEC_DEPTH} deep; flatten the composition")
+    raise too_deep()
+
+
+def too_deep() -> SpecError:
+    return SpecError(f"is nested more than {MAX_SPEC_DEPTH} deep; flatten the composition")
 
 
 def setting(

@@ -98,8 +98,12 @@ class Registry:
         problem = (
             f"{name!r} is a {claims[0].cls.kind}, not a" if claims else f"{name!r} is no known"
         )
-        failed = "".join(f" (plugin {plugin} failed to load)" for plugin in self.failures)
-        raise SpecError(f"{problem} {kind}; {suggest(name, self.names(base))}{failed}")
+        remedy = suggest(name, self.names(base))
+        raise SpecError(f"{problem} {kind}; {remedy}{self.failures_note()}")
+
+    def failures_note(self) -> str:
+        """What to add to a message about a name that is missing."""
+        return "".join(f" (plugin {plugin} failed to load)" for plugin in self.failures)
 
     def names(self, base: type = object) -> list[str]:
         return sorted(name for name, held in self.claims.items() if issubclass(held[0].cls, base))

@@ -1,0 +1,61 @@
+"""Model files: a zip of a JSON manifest and .npy arrays. Loading one runs no code from it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ensemblekit.atomic import atomic_write
+from ensemblekit.errors import ModelFileError, PluginError
+from ensemblekit.model_file.archive import read_archive, write_archive
+from ensemblekit.model_file.fields import stored_fields
+from ensemblekit.model_file.values import Decoder, Encoder
+from ensemblekit.predictors import Fitted
+from ensemblekit.registry import PROJECT
+
+__all__ = ["atomic_write", "fitted_objects", "load_file", "save_file"]
+
+
+def save_file(path: str | os.PathLike[str], contents: Mapping[str, Any]) -> None:
+    """Store plain values, arrays, parts, columns and fitted objects, in lists, tuples and dicts."""
+    encoder = Encoder()
+    try:
+        encoded = encoder.encode(dict(contents))
+        manifest = {
+            "plugins": {PROJECT: metadata.version(PROJECT), **encoder.versions},
+            "providers": encoder.providers,
+            "contents": encoded,
+        }
+        with atomic_write(path) as file:
+            write_archive(file, manifest, encoder.pools)
+    except (ModelFileError, PluginError) as error:
+        raise ModelFileError(f"cannot save {path}: {error}") from None
+
+
+def load_file(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """What `save_file` stored. The caller must still `validate` each of its `fitted_objects`."""
+    try:
+        with Path(path).open("rb") as file:
+            manifest, pools = read_archive(file)
+        return {**Decoder(pools, manifest["providers"]).decode(manifest["contents"])}
+    except (ModelFileError, PluginError) as error:
+        raise ModelFileError(f"cannot load {path}: {error}") from None
+    except Exception as error:  # zipfile, json, numpy and plugins each fail in their own ways
+        if isinstance(error, OSError) and error.filename:
+            raise ModelFileError(f"cannot load {path}: {error.strerror}") from None
+        raise ModelFileError(
+            f"cannot load {path}: it is damaged, or is not a model file "
+            f"({type(error).__name__}: {str(error)[:200]}); restore it from a copy or fit it again"
+        ) from error
+
+
+def fitted_objects(value: Any) -> Iterator[Fitted]:
+    """Every fitted object in `value`. Members come before the object that holds them."""
+    if isinstance(value, Fitted):
+        for name in stored_fields(type(value)):
+            yield from fitted_objects(getattr(value, name))
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from fitted_objects(item)
