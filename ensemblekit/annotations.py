@@ -7,7 +7,7 @@ import numbers
 import reprlib
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
@@ -17,6 +17,7 @@ from ensemblekit.errors import SpecError
 NONE = "none"
 """How a spec writes None, for which TOML has no word."""
 
+_LISTS = (tuple, list, Sequence)
 _PLAIN_NAMES = {int: "a whole number", float: "a finite number", bool: "true or false", str: "text"}
 
 
@@ -42,10 +43,18 @@ def conform(value: Any, annotation: Any) -> Any:
         and str not in choices
     ):
         return None
-    for alternative in choices:
+    # The value's own type first, so that 1 stays a count in a `float | int`.
+    for alternative in sorted(choices, key=lambda choice: choice is not type(value)):
         with contextlib.suppress(_MismatchError):
             return _conform_to(value, alternative)
-    raise SpecError(f"expected {describe(annotation)}, but got {reprlib.repr(value)}")
+    raise SpecError(f"expected {describe(annotation)}, but got {_shown(value)}")
+
+
+def _shown(value: Any) -> str:
+    try:
+        return reprlib.repr(value)
+    except ValueError:  # Python's own limit on the digits of an integer
+        return "a number with too many digits"
 
 
 def _conform_to(value: Any, annotation: Any) -> Any:
@@ -57,9 +66,11 @@ def _conform_to(value: Any, annotation: Any) -> Any:
     if origin is Literal:
         if any(type(value) is type(choice) and value == choice for choice in arguments):
             return value
-    elif origin is tuple:
+    elif origin in _LISTS:
         if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
-            return tuple(_within(str(at), item, arguments[0]) for at, item in enumerate(value))
+            kinds = arguments if _is_record(annotation) else arguments[:1] * len(value)
+            if len(kinds) == len(value):
+                return tuple(_within(str(at), value[at], kind) for at, kind in enumerate(kinds))
     elif origin in (dict, Mapping):
         if isinstance(value, Mapping):
             keys, items = arguments
@@ -71,6 +82,10 @@ def _conform_to(value: Any, annotation: Any) -> Any:
     elif hasattr(annotation, "from_spec") and isinstance(value, str | Mapping):
         return annotation.from_spec(value)
     raise _MismatchError
+
+
+def _is_record(annotation: Any) -> bool:
+    return get_origin(annotation) is tuple and ... not in get_args(annotation)
 
 
 def _number(value: Any, kind: Any) -> Any:
@@ -102,7 +117,9 @@ def _describe_one(annotation: Any) -> str:
         return " or ".join(
             f'"{item}"' if isinstance(item, str) else str(item) for item in arguments
         )
-    if origin is tuple:
+    if _is_record(annotation):
+        return f"a list of {' and then '.join(map(describe, arguments))}"
+    if origin in _LISTS:
         return f"a list, each item {describe(arguments[0])}"
     if origin in (dict, Mapping):
         return f"a table, each value {describe(arguments[1])}"

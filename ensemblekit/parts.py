@@ -84,7 +84,7 @@ class Part:
     def to_table(self) -> dict[str, Any]:
         """The settings as plain values. None is left out where it is the default."""
         return {
-            name: _as_spec(value)
+            name: as_spec(value)
             for name, value in values_of(self).items()
             if value is not None or self.settings()[name].default is not None
         }
@@ -95,24 +95,27 @@ class Part:
 
     def parts(self) -> Iterator["Part"]:
         """This part and every part inside it."""
-        yield self
-        for inner in _inside(self):
-            for item in inner if isinstance(inner, tuple) else (inner,):
-                if isinstance(item, Part):
-                    yield from item.parts()
+        return _parts_in(self)
+
+
+def _parts_in(value: Any) -> Iterator[Part]:
+    if isinstance(value, Part):
+        yield value
+    for inner in _inside(value):
+        yield from _parts_in(inner)
 
 
 def values_of(part: Part) -> dict[str, Any]:
     return {name: getattr(part, name) for name in part.settings()}
 
 
-def _as_spec(value: Any) -> Any:
+def as_spec(value: Any) -> Any:
     if isinstance(value, Part):
         table = value.to_spec()
         return table if len(table) > 1 else table["type"]
     if isinstance(value, Mapping):
-        return {str(key): _as_spec(item) for key, item in value.items()}
-    return [_as_spec(item) for item in value] if isinstance(value, tuple) else value
+        return {str(key): as_spec(item) for key, item in value.items()}
+    return [as_spec(item) for item in value] if isinstance(value, tuple) else value
 
 
 def _inside(value: Any) -> list[Any]:
@@ -153,20 +156,29 @@ def setting(
 
 def _checked(value: Any, owner: Any, field: "attrs.Attribute[Any]") -> Any:
     try:
-        if isinstance(value, Part):
-            refuse_deep_nesting([value])
+        refuse_deep_nesting([value])
         value = conform(value, annotations_of(type(owner))[field.name])
     except SpecError as error:
         raise error.under(field.name) from None
     bounds = field.metadata.get("bounds", {})
-    for item in value if isinstance(value, tuple) else (value,):
+    for item in _inside(value) if isinstance(value, tuple | dict) else (value,):
         if isinstance(item, int | float) and not all(_BOUNDS[w](item, bounds[w]) for w in bounds):
-            allowed = " and ".join(f"{words} {limit}" for words, limit in bounds.items())
-            raise SpecError(f"must be {allowed}, but is {item}", field.name)
+            raise SpecError(f"must be {describe_bounds(field)}, but is {item}", field.name)
     return value
 
 
-def _with_checks(_: type, fields: "list[attrs.Attribute[Any]]") -> "list[attrs.Attribute[Any]]":
+def describe_bounds(field: "attrs.Attribute[Any]") -> str:
+    bounds = field.metadata.get("bounds", {})
+    return " and ".join(f"{words} {limit}" for words, limit in bounds.items())
+
+
+def _with_checks(cls: type, fields: "list[attrs.Attribute[Any]]") -> "list[attrs.Attribute[Any]]":
+    for field in fields:
+        place = f"{cls.__qualname__}.{field.name}"
+        if field.name == "type" or callable(getattr(Part, field.name, None)):
+            raise PluginError(f"{place}: every part has a {field.name}; rename the setting")
+        if field.converter and getattr(field.converter, "converter", None) is not _checked:
+            raise PluginError(f"{place}: a setting is kept as given; convert it where it is used")
     check = attrs.Converter(_checked, takes_self=True, takes_field=True)
     return [field.evolve(converter=check) for field in fields]
 

@@ -1,8 +1,9 @@
 """Which class each name stands for. Fed by entry points, through pluggy, and by `register`."""
 
 import functools
+import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import metadata
 from typing import Any, TypeVar
 
@@ -51,31 +52,48 @@ class Registry:
 
     claims: dict[str, list[Entry]] = attrs.Factory(dict)
     failures: dict[str, str] = attrs.Factory(dict)
+    pending: list[metadata.EntryPoint] = attrs.Factory(
+        lambda: list(metadata.entry_points(group=PROJECT))
+    )
 
     def discover(self) -> None:
-        for point in metadata.entry_points(group=PROJECT):
-            try:
-                self._load(point)
-            except Exception as error:
-                plugin = f"{point.name} ({point.dist.name if point.dist else point.value})"
-                self.failures[plugin] = f"{type(error).__name__}: {error}"
-                warnings.warn(
-                    f"plugin {plugin} failed to load, so its parts are unavailable; "
-                    f"repair or uninstall it. {self.failures[plugin]}",
-                    EnsembleKitWarning,
-                    stacklevel=2,
-                )
+        """Load the pending entry points. A plugin may itself use the registry as it is imported."""
+        for point in tuple(self.pending):
+            if point in self.pending:
+                self.pending.remove(point)
+                try:
+                    self._load(point)
+                except (Exception, SystemExit) as error:
+                    self._report(point, error)
+                except KeyboardInterrupt:
+                    self.pending.append(point)
+                    raise
 
     def _load(self, point: metadata.EntryPoint) -> None:
         # A manager each, so that one plugin's failing hook cannot hide the others' results.
         manager = pluggy.PluginManager(PROJECT)
         manager.add_hookspecs(Hooks)
-        manager.register(point.load())
+        manager.register(plugin := point.load())
+        if getattr(getattr(plugin, "__spec__", None), "_initializing", False):
+            self.pending.append(point)  # its own import led here, so its hook is yet to come
+            return
         manager.check_pending()
+        if not (results := manager.hook.ensemblekit_parts()):
+            raise PluginError("it needs an @ek.hookimpl ensemblekit_parts that returns its classes")
         source = _name_and_version(point.dist) if point.dist else ()
-        for classes in manager.hook.ensemblekit_parts():
-            for cls in classes:
-                self.claims.setdefault(name_of(cls), []).append(Entry(cls, *source))
+        for name, cls in [(name_of(cls), cls) for classes in results for cls in classes]:
+            rivals = [claim for claim in self.claims.get(name, []) if claim.cls is not cls]
+            self.claims[name] = [*rivals, Entry(cls, *source)]
+
+    def _report(self, point: metadata.EntryPoint, error: BaseException) -> None:
+        plugin = f"{point.name} ({point.dist.name if point.dist else point.value})"
+        self.failures[plugin] = f"{type(error).__name__}: {error}"
+        warnings.warn(
+            f"plugin {plugin} failed to load, so its parts are unavailable; "
+            f"repair or uninstall it. {self.failures[plugin]}",
+            EnsembleKitWarning,
+            stacklevel=2,
+        )
 
     def add(self, cls: type) -> None:
         name, entry = name_of(cls), Entry(cls)
@@ -130,11 +148,15 @@ def name_of(cls: type) -> str:
     return name
 
 
-@functools.cache
+_process_registry: Callable[[], Registry] = functools.cache(Registry)
+_discovery = threading.RLock()
+
+
 def registry() -> Registry:
     """This process's registry. Entry points are loaded on first use."""
-    found = Registry()
-    found.discover()
+    with _discovery:
+        found = _process_registry()
+        found.discover()
     return found
 
 

@@ -8,10 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
+from ensemblekit.cli import plugins, spec, warmup
 from ensemblekit.cli.console import tell
 from ensemblekit.errors import EnsembleKitError, EnsembleKitWarning
 
-COMMANDS: list[Callable[..., None]] = []
+COMMANDS: list[Callable[..., None]] = [
+    spec.spec,
+    plugins.plugins,
+    warmup.warmup,
+]
 
 app = typer.Typer(
     help="Fit, evaluate and apply ensembles described by TOML specs.",

@@ -1,6 +1,7 @@
 """From whatever names a spec to its learner and the roles of the data's columns."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -80,13 +81,16 @@ def _document(source: Source) -> Mapping[str, Any]:
     shipped = shipped_specs()
     if isinstance(source, str) and source in shipped:
         return read_toml(shipped[source])
-    path = Path(source)
-    if source in registry().names(Learner) and not path.is_file():
+    if source in (learners := registry().names(Learner)):
         return {"model": source}
-    if isinstance(source, str) and source.isidentifier() and not os.path.isfile(source):  # noqa: PTH113
-        known = sorted({*shipped, *registry().names(Learner)})
+    if (
+        isinstance(source, str)
+        and re.fullmatch(r"[\w -]{,99}", source)
+        and not Path(source).is_file()
+    ):
+        known = sorted({*shipped, *learners})
         raise SpecError(f"{source!r} is neither a known spec nor a file; {suggest(source, known)}")
-    return _checked(read_toml(path))
+    return _checked(read_toml(Path(source)))
 
 
 def _checked(document: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -104,7 +104,7 @@ def _as_table(held: Any) -> dict[str, Any]:
         return {"type": type(held), **values_of(held)}
     if isinstance(held, Mapping):
         return dict(held)
-    return {} if held in (None, NONE) else {"type": held}
+    return {"type": held} if isinstance(held, str) and held != NONE else {}
 
 
 def _below(place: str, held: Any, annotation: Any, path: list[str], value: Any) -> Any:

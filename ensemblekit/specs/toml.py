@@ -1,5 +1,6 @@
 """Between TOML text and tables."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ import tomli_w
 
 from ensemblekit.annotations import NONE
 from ensemblekit.errors import SpecError
-from ensemblekit.parts import Part, too_deep
+from ensemblekit.parts import Part, as_spec, too_deep
 
 MAX_SPEC_BYTES = 2**20
 
@@ -66,6 +67,16 @@ def to_toml(learner: Part, data: Part | None = None) -> str:
     if data and (roles := {key: value for key, value in data.to_table().items() if value}):
         document["data"] = roles
     return tomli_w.dumps(_without_nulls(document))
+
+
+def inline(value: Any) -> str:
+    """A setting's value as it would be written on one line of a spec."""
+    value = _without_nulls(as_spec(value))
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {inline(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(inline, value)) + "]"
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _without_nulls(value: Any) -> Any:

@@ -1,0 +1,36 @@
+"""The `warmup` command."""
+
+import itertools
+
+import numpy as np
+
+from ensemblekit.cli.console import progress_bar, tell
+from ensemblekit.fitting import fit
+from ensemblekit.specs import load_spec, shipped_specs
+from ensemblekit.targets import Task
+
+_ROWS = 300
+
+
+def warmup() -> None:
+    """Compile the kernels now, so that the first fit or prediction does not wait for them."""
+    jobs = list(itertools.product(shipped_specs(), ("float32", "float64"), (None, 2, 3)))
+    with progress_bar("Compiling") as progress:
+        for done, job in enumerate(jobs, start=1):
+            _exercise(*job)
+            progress(done, len(jobs))
+    tell("The kernels are ready.")
+
+
+def _exercise(spec: str, dtype: str, n_classes: int | None) -> None:
+    learner = load_spec(spec)
+    task: Task = "classification" if n_classes else "regression"
+    if learner.implied_task() not in (None, task):
+        return
+    X = np.random.default_rng(0).random((_ROWS, 3)).astype(dtype)
+    X[:, 2] = np.arange(_ROWS) % 4
+    y = (X[:, 0] * n_classes).astype(int) if n_classes else X[:, 0]
+    X[::7, 0] = np.nan
+    model = fit(learner, X, y, task=task, categorical=[2])
+    model.predict(X)
+    model.predict(X[:1])

@@ -1,0 +1,83 @@
+"""Every page's examples run, in order, and the output that a page shows is their real output."""
+
+import re
+import shlex
+import shutil
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+from ensemblekit import cli, registry
+from ensemblekit.specs import read_spec
+from ensemblekit.specs.toml import parse_toml
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+BLOCK = re.compile(
+    r"^```(?P<language>\w*)\n(?P<code>.*?)^```$(?:\s*^```text\n(?P<output>.*?)^```$)?", re.M | re.S
+)
+COMMAND = re.compile(r"^(?:uv run )?ensemblekit (.*)", re.M)
+
+
+@pytest.fixture
+def notebook(tmp_path, monkeypatch):
+    """A namespace in a scratch folder. What a page registers is forgotten after it."""
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(registry.registry(), "claims", dict(registry.registry().claims))
+    monkeypatch.setitem(sys.modules, "page", types.ModuleType("page"))
+    return vars(sys.modules["page"])
+
+
+def run_command(line, capsys):
+    arguments = shlex.split(line, comments=True)
+    if ">" in arguments:
+        *arguments, _, path = arguments
+        earlier = capsys.readouterr().out
+        run_command(shlex.join(arguments), capsys)
+        Path(path).write_text(capsys.readouterr().out, encoding="utf-8")
+        print(earlier, end="")
+        return
+    with pytest.raises(SystemExit) as stop:
+        cli.main(arguments)
+    assert not stop.value.code, f"ensemblekit {line}: {capsys.readouterr().err}"
+
+
+def run_block(language, code, notebook, capsys):
+    """The block's standard output, or None for a block with nothing to run."""
+    if language == "python":
+        exec(code, notebook)
+    elif language == "sh" and (commands := COMMAND.findall(code.replace("\\\n", " "))):
+        for command in commands:
+            run_command(command, capsys)
+    else:
+        if language == "toml" and "model" in parse_toml(code):
+            # A first line such as "# forest.toml" names the file for the page's later blocks.
+            name = re.match(r"# (\S+\.toml)\n", code)
+            path = Path(name[1] if name else "spec.toml")
+            path.write_text(code, encoding="utf-8")
+            read_spec(path)
+        return None
+    return capsys.readouterr().out
+
+
+def lines_of(text):
+    return [line.rstrip() for line in text.strip("\n").splitlines()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page, notebook, capsys):
+    for block in BLOCK.finditer(page.read_text(encoding="utf-8")):
+        output = run_block(block["language"], block["code"], notebook, capsys)
+        if block["output"] is not None and output is not None:
+            assert lines_of(output) == lines_of(block["output"]), block["code"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    links = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
+    assert [link for link in links if not (page.parent / link).exists()] == []
