@@ -135,6 +135,11 @@ class Objective(Target):
     def n_rows(self) -> int:
         return len(self.gradients)
 
+    def column(self, column: int) -> "Objective":
+        """One score's part of a round's (n, k) derivatives."""
+        hessians = None if self.hessians is None else self.hessians[:, column]
+        return attrs.evolve(self, gradients=self.gradients[:, column], hessians=hessians)
+
     def as_labels(self) -> Labels:
         """The same problem as weighted least squares, without the penalty."""
         if self.hessians is None:

@@ -1,0 +1,68 @@
+"""Bagging: a map over independent members. Random forests and extra trees are specs over it."""
+
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.combiners import Mean, Vote
+from ensemblekit_plugins.committee import Committee, picks_one_class, task_of
+from ensemblekit_plugins.members import draw, train, width_of
+from ensemblekit_plugins.out_of_bag import OutOfBag
+from ensemblekit_plugins.samplers import Bootstrap
+
+
+@ek.part("bagging")
+class Bagging(ek.Learner):
+    """Fits each member to its own sample of the rows, in parallel, and combines them equally."""
+
+    learner: ek.Learner = ek.setting(doc="What each member is.")
+    n_estimators: int = ek.setting(default=100, at_least=1, doc="The number of members.")
+    sampler: ek.Sampler = ek.setting(default=Bootstrap(), doc="Which rows each member sees.")
+    combiner: ek.Combiner | None = ek.setting(
+        default=None, doc="Omitted: a vote for classes, the mean for numbers."
+    )
+
+    def __attrs_post_init__(self) -> None:
+        task_of(self.learner, self.combiner)
+        if self.sampler.needs_gradients:
+            raise ek.SpecError(
+                "needs gradients, which bagging does not have; use it in a booster", "sampler"
+            )
+
+    def implied_task(self) -> ek.Task | None:
+        return task_of(self.learner, self.combiner)
+
+    def uses(self, extra: ek.Extra) -> bool:
+        return extra != "penalty" and (self.learner.uses(extra) or self.sampler.uses(extra))
+
+    def fit(
+        self, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
+    ) -> Committee:
+        labels = target.as_labels()
+        combiner = self.combiner or (Vote() if picks_one_class(labels) else Mean())
+        combiner.check(labels)
+        out_of_bag = OutOfBag(labels, combiner)
+
+        def fit_member(place: int, context: ek.Context) -> ek.Predictor:
+            sample = draw(self.sampler, labels, labels, context.rng())
+            unseen = out_of_bag.left_out(sample)
+            if len(unseen) == 0 or target is not labels:  # a score on gradients tells nothing
+                out_of_bag.add(place, None)
+                return self.learner.fit(features, sample, context.child(0))
+            member = train(self.learner, features, sample, context.child(0))
+            out_of_bag.add(place, (unseen, member))
+            return member.predictor
+
+        members = context.map_members(fit_member, self.n_estimators)
+        return Committee(
+            members=tuple(members),
+            weights=np.ones(len(members)),
+            combiner=combiner,
+            width=width_of(members[0], features.columns),
+            for_classes=picks_one_class(labels),
+            findings=out_of_bag.findings(),
+        )
+
+
+@ek.hookimpl
+def ensemblekit_parts() -> list[type]:
+    return [Bagging]

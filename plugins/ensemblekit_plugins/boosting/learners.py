@@ -1,0 +1,36 @@
+"""The first-order boosters."""
+
+import ensemblekit as ek
+from ensemblekit_plugins.boosting.loop import Booster
+from ensemblekit_plugins.losses import Squared, default_loss
+
+
+@ek.part("residual_boosting")
+class ResidualBoosting(Booster):
+    """Starts from the mean, and fits each member to what is left over. For numbers only."""
+
+    def implied_task(self) -> ek.Task:
+        return "regression"
+
+    def loss_for(self, labels: ek.Labels) -> ek.Loss:
+        if labels.task != "regression":
+            raise ek.DataError("residual_boosting fits numbers; for classes use gradient_boosting")
+        return Squared()
+
+
+@ek.part("gradient_boosting")
+class GradientBoosting(Booster):
+    """Fits each member to the negative gradient of any loss, then line-searches its leaves."""
+
+    loss: ek.Loss | None = ek.setting(
+        default=None, doc="Omitted: squared, logistic or softmax, by the task."
+    )
+
+    def implied_task(self) -> ek.Task | None:
+        return self.loss.task if self.loss else None
+
+    def uses(self, extra: ek.Extra) -> bool:
+        return super().uses(extra) or bool(self.loss and self.loss.uses(extra))
+
+    def loss_for(self, labels: ek.Labels) -> ek.Loss:
+        return self.loss or default_loss(labels)

@@ -1,0 +1,121 @@
+"""One member of one round: fit it to the derivatives, settle how far it steps, and shrink it."""
+
+import math
+
+import attrs
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.boosting.model import Scaled
+from ensemblekit_plugins.leaves import leaf_sums
+from ensemblekit_plugins.members import Trained, train
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Step:
+    """How a booster makes members. `scores` is the loop's own array, which a step only reads.
+
+    A Newton step fits gradients and hessians, which settles the member's values. Otherwise the
+    member is fitted to the gradients alone, and the loss then searches for the best values.
+    """
+
+    learner: ek.Learner
+    loss: ek.Loss
+    learning_rate: float
+    penalty: ek.Penalty | None
+    is_newton: bool
+    features: ek.TrainingFeatures
+    y: ek.Array
+    scores: ek.Floats
+
+    def take(self, derivatives: ek.Objective, column: int, context: ek.Context) -> Trained:
+        """The member for score `column`, given that column's derivatives."""
+        is_penalized = self.penalty is not None and self.learner.uses("penalty")
+        asked = ek.Objective(
+            gradients=derivatives.gradients,
+            hessians=derivatives.hessians if self.is_newton else None,
+            penalty=self.penalty if is_penalized else None,
+            weights=derivatives.weights,
+            repeats=derivatives.repeats,
+            groups=derivatives.groups,
+        )
+        member = train(self.learner, self.features, asked, context)
+        if member.answers.shape[1] != 1:
+            raise ek.SpecError(
+                f"predicts {member.answers.shape[1]} columns, but a booster's member must "
+                "predict one; choose a plain regression learner",
+                "learner",
+            )
+        # With unit hessians the loss is the very squared error that the member has minimized.
+        needs_search = not self.is_newton and derivatives.hessians is not None
+        settle = self._refit if isinstance(self.learner, ek.LeafLearner) else self._rescale
+        owed = None if is_penalized else self.penalty
+        return settle(member, column, asked, derivatives if needs_search else None, owed)
+
+    def _refit(
+        self,
+        member: Trained,
+        column: int,
+        asked: ek.Objective,
+        search: ek.Objective | None,
+        owed: ek.Penalty | None,
+    ) -> Trained:
+        assert isinstance(member.predictor, ek.LeafPredictor)
+        values = member.answers
+        if search or owed:
+            leaves = _leaves(member.leaves, len(values), column, asked)
+            if search:
+                values = self.loss.line_search(self.y, self.scores, leaves, search)[:, None]
+            if owed:
+                values = penalized(values, leaf_sums(leaves, asked)[1][:, None], owed)
+        values = values * self.learning_rate
+        limit = self.loss.max_step()
+        if not np.abs(values).max() < limit:
+            values = self._finite(values.clip(-limit, limit))
+        shrunk = member.predictor.with_leaf_values(values)
+        return Trained(shrunk, shrunk.leaf_values, member.leaves)
+
+    def _rescale(
+        self,
+        member: Trained,
+        column: int,
+        asked: ek.Objective,
+        search: ek.Objective | None,
+        owed: ek.Penalty | None,
+    ) -> Trained:
+        """A member without leaves is treated as one leaf, whose value is the member's size."""
+        direction, factor = self._finite(member.answers[:, 0]), 1.0
+        if search:
+            whole = _leaves(np.zeros_like(member.leaves), 1, column, asked)
+            factor = self.loss.step_length(self.y, self.scores, whole, direction)
+        if owed:
+            hessians = asked.row_weights() * (1.0 if asked.hessians is None else asked.hessians)
+            total = hessians.sum()
+            size = np.sqrt((hessians * np.square(factor * direction)).sum() / (total or 1.0))
+            factor *= float(penalized(size, total, owed) / size) if size else 0.0
+        limit = self.loss.max_step()
+        scaled = Scaled(
+            member=member.predictor,
+            factor=factor * self.learning_rate,
+            limit=limit if math.isfinite(limit) else None,
+        )
+        return Trained(scaled, scaled.scale(member.answers), member.leaves)
+
+    def _finite(self, values: ek.Floats) -> ek.Floats:
+        if not np.isfinite(values).all():
+            raise ek.DataError(
+                "boosting diverged: a member's values are not finite; lower learning_rate, or "
+                f"check that the loss {type(self.loss).__name__} suits the target"
+            )
+        return values
+
+
+def _leaves(of_row: ek.Integers, count: int, column: int, objective: ek.Objective) -> ek.Leaves:
+    return ek.Leaves(of_row=of_row, count=count, column=column, weights=objective.weights)
+
+
+def penalized(values: ek.Floats, hessian_sums: ek.Floats, penalty: ek.Penalty) -> ek.Floats:
+    """Where L1 and L2 move leaf values that are the best without them."""
+    pull = np.maximum(np.abs(values) * hessian_sums - penalty.reg_alpha, 0.0)
+    stiffness = hessian_sums + penalty.reg_lambda
+    return np.asarray(np.sign(values) * pull / np.where(stiffness > 0, stiffness, 1.0))

@@ -1,0 +1,134 @@
+"""Members that each answer the whole question, and a combiner. Bagging and AdaBoost fit one."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import cast
+
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.members import Ensemble, summed, width_of
+
+
+def is_sum(combiner: ek.Combiner, width: int) -> bool:
+    return combiner.summand(np.zeros((1, width))) is not None
+
+
+def picks_one_class(labels: ek.Labels) -> bool:
+    return labels.task == "classification" and labels.y.ndim == 1
+
+
+def as_probabilities(shares: ek.Floats) -> ek.Floats:
+    """Scale rows to add up to one, which the medians of probabilities, for one, do not."""
+    shares = np.where(shares.any(axis=1, keepdims=True), shares, 1.0)
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def task_of(learner: ek.Learner, combiner: ek.Combiner | None) -> ek.Task | None:
+    """The task that a committee's parts imply. Parts that disagree are refused."""
+    learned, combined = learner.implied_task(), combiner.task if combiner else None
+    if learned and combined and learned != combined:
+        raise ek.SpecError(
+            f"is for {combined}, but the learner is for {learned}; change one of them", "combiner"
+        )
+    return learned or combined
+
+
+class Tally:
+    """The combined answer of a growing committee."""
+
+    def __init__(self, combiner: ek.Combiner) -> None:
+        self._combiner = combiner
+        self._sum: ek.Floats | float = 0.0
+        self._answers: list[ek.Floats] = []
+        self.weights: list[float] = []
+
+    def add(self, answers: ek.Floats, weight: float) -> None:
+        self.weights.append(weight)
+        if (summand := self._combiner.summand(answers)) is None:
+            self._answers.append(answers)
+        else:
+            self._sum = self._sum + weight * summand
+
+    def combined(self) -> ek.Floats:
+        if self._answers:
+            return self._combiner.combine(np.stack(self._answers), np.array(self.weights))
+        return np.asarray(self._sum / np.cumsum(self.weights)[-1])
+
+
+@ek.fitted("committee_model")
+class Committee(Ensemble):
+    """Weighted members and their combiner."""
+
+    weights: ek.Floats
+    combiner: ek.Combiner
+    width: int
+    for_classes: bool
+
+    def predict(self, features: ek.Features) -> ek.Floats:
+        return self._finish(self._combined(features), self._total_weight)
+
+    def stages(self, features: ek.Features, context: ek.Context) -> Iterator[ek.Floats]:
+        tally = Tally(self.combiner)
+        for member, weight in zip(self.members, self.weights, strict=True):
+            tally.add(member.predict_all(features, context), weight)
+            yield self._finish(tally.combined(), sum(tally.weights))
+
+    def importances(self, n_columns: int) -> ek.Floats:
+        """Each member's say is its weight, whatever the scale of its own figures."""
+        each = np.array([member.importances(n_columns) for member in self.members])
+        totals = each.sum(axis=1, keepdims=True)
+        shares = each / np.where(totals > 0, totals, 1.0)
+        return np.asarray(np.average(shares, axis=0, weights=self.weights) * totals.mean())
+
+    def validate(self, columns: Sequence[ek.Column]) -> None:
+        if {width_of(member, columns) for member in self.members} != {self.width}:
+            raise ValueError(f"it needs members that all predict {self.width} columns")
+        positive = np.isfinite(self.weights) & (self.weights > 0)
+        if self.weights.shape != (len(self.members),) or not positive.all():
+            raise ValueError("it needs one positive weight per member")
+
+    def _finish(self, combined: ek.Floats, total_weight: float) -> ek.Floats:
+        return as_probabilities(combined) if self.for_classes and not self._is_sum else combined
+
+    @functools.cached_property
+    def _is_sum(self) -> bool:
+        return is_sum(self.combiner, self.width)
+
+    @functools.cached_property
+    def _total_weight(self) -> float:
+        return float(self.weights.cumsum()[-1])  # in the members' order, so no share exceeds one
+
+    @functools.cached_property
+    def _combined(self) -> Callable[[ek.Features], ek.Floats]:
+        if not self._is_sum:
+            return self._side_by_side()
+        if all(isinstance(member, ek.LeafPredictor) for member in self.members):
+            return self._packed_sum()
+        return self._one_by_one
+
+    def _packed_sum(self) -> Callable[[ek.Features], ek.Floats]:
+        members = cast(Sequence[ek.LeafPredictor], self.members)
+        terms = [
+            m.with_leaf_values(weight * cast(ek.Floats, self.combiner.summand(m.leaf_values)))
+            for m, weight in zip(members, self.weights, strict=True)
+        ]
+        total, total_weight = summed(terms, [0] * len(terms), np.zeros(self.width)), self._total_weight
+        return lambda features: total(features) / total_weight
+
+    def _side_by_side(self) -> Callable[[ek.Features], ek.Floats]:
+        count, width = len(self.members), self.width
+        gather = summed(self.members, range(0, count * width, width), np.zeros(count * width))
+        combine, weights = self.combiner.combine, self.weights
+        return lambda rows: combine(gather(rows).reshape(-1, count, width).swapaxes(0, 1), weights)
+
+    def _one_by_one(self, features: ek.Features) -> ek.Floats:
+        tally = Tally(self.combiner)
+        for member, weight in zip(self.members, self.weights, strict=True):
+            tally.add(member.predict(features), weight)
+        return tally.combined()
+
+
+@ek.hookimpl
+def ensemblekit_parts() -> list[type]:
+    return [Committee]

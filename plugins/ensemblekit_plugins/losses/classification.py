@@ -1,0 +1,128 @@
+"""Log losses for classes."""
+
+from typing import ClassVar
+
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.leaves import leaf_sums
+from ensemblekit_plugins.losses.links import softmax_in_place, write_both_classes
+from ensemblekit_plugins.members import Constant
+
+_LEAST_PRIOR = 1e-15  # for a class that the training rows lack
+
+
+class _LogLoss(ek.Loss):
+    task: ClassVar[ek.Task] = "classification"
+
+    def is_smooth(self, first_hessians: ek.Floats) -> bool:
+        return True
+
+    def line_search(
+        self, y: ek.Array, scores: ek.Floats, leaves: ek.Leaves, objective: ek.Objective
+    ) -> ek.Floats:
+        """A single Newton step: the exact minimum of a pure leaf is at infinity."""
+        gradients, hessians = leaf_sums(leaves, objective)
+        return -gradients / np.maximum(hessians, 1e-150)
+
+
+@ek.part("logistic")
+class Logistic(_LogLoss):
+    """The log loss of two classes, or of each of several labels. Scores are log-odds."""
+
+    def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
+        margins = scores * (1 - 2 * y)
+        return np.asarray(np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins))))
+
+    def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
+        probabilities = _sigmoid(scores)
+        hessians = 1 - probabilities
+        hessians *= probabilities
+        probabilities -= y
+        return probabilities, hessians
+
+    def check(self, labels: ek.Labels) -> None:
+        super().check(labels)
+        if (labels.n_classes or 0) > 2:
+            raise ek.DataError(
+                f"the loss logistic is for two classes, but the target has {labels.n_classes}; "
+                'use loss = "softmax", or leave it out'
+            )
+
+    def start(self, labels: ek.Labels) -> ek.Floats:
+        if labels.offset is not None:
+            return super().start(labels)
+        share = np.average(labels.y.reshape(labels.n_rows, -1), axis=0, weights=labels.weights)
+        share = np.clip(share, _LEAST_PRIOR, 1 - _LEAST_PRIOR)
+        return np.asarray(np.log(share / (1 - share)))
+
+    def inverse_link(self, scores: ek.Floats) -> ek.Floats:
+        n_rows, n_labels = scores.shape
+        if n_labels > 1:
+            return _sigmoid(scores)
+        probabilities = np.empty((n_rows, 2))
+        write_both_classes(scores, probabilities)
+        return probabilities
+
+
+@ek.part("softmax")
+class Softmax(_LogLoss):
+    """The log loss of any number of classes, with a score for each."""
+
+    hessian_factor: float = ek.setting(
+        default=2.0,
+        above=0,
+        doc="What xgb multiplies the hessians by, as all classes step at once. XGBoost uses 2.",
+    )
+
+    def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
+        shifted = scores - scores.max(axis=1, keepdims=True)
+        return np.asarray(np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(y)), y])
+
+    def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
+        probabilities = scores - scores.max(axis=1, keepdims=True)
+        np.exp(probabilities, out=probabilities)
+        probabilities *= 1 / probabilities.sum(axis=1, keepdims=True)
+        hessians = 1 - probabilities
+        hessians *= probabilities
+        probabilities[np.arange(len(y)), y] -= 1
+        return probabilities, hessians
+
+    def check(self, labels: ek.Labels) -> None:
+        super().check(labels)
+        if labels.y.ndim == 2:
+            raise ek.DataError('softmax picks one class; for several labels use loss = "logistic"')
+        if labels.offset is not None and labels.offset.ndim == 1:
+            raise ek.DataError(
+                "offset: adding one number to every class's score changes nothing; leave it out"
+            )
+
+    def n_scores(self, labels: ek.Labels) -> int:
+        return labels.width
+
+    def newton_damping(self) -> float:
+        return self.hessian_factor
+
+    def start(self, labels: ek.Labels) -> ek.Floats:
+        if labels.offset is not None:
+            return super().start(labels)
+        return np.log(np.maximum(Constant.prior(labels).answer, _LEAST_PRIOR))
+
+    def line_search(
+        self, y: ek.Array, scores: ek.Floats, leaves: ek.Leaves, objective: ek.Objective
+    ) -> ek.Floats:
+        """Friedman's step: k scores have only k - 1 degrees of freedom."""
+        n_classes = int(scores.shape[1])
+        return super().line_search(y, scores, leaves, objective) * ((n_classes - 1) / n_classes)
+
+    def inverse_link(self, scores: ek.Floats) -> ek.Floats:
+        softmax_in_place(scores)
+        return scores
+
+
+@np.errstate(over="ignore")  # infinite odds against give the right answer, zero
+def _sigmoid(scores: ek.Floats) -> ek.Floats:
+    result = np.negative(scores)
+    np.exp(result, out=result)
+    result += 1
+    return np.divide(1, result, out=result)

@@ -1,0 +1,22 @@
+"""Losses for numbers."""
+
+import numpy as np
+
+import ensemblekit as ek
+
+
+@ek.part("squared")
+class Squared(ek.Loss):
+    """Half the squared error. Predicts the mean."""
+
+    def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
+        return np.asarray(np.square(scores - y) / 2)
+
+    def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, float]:
+        return scores - y, 1.0
+
+    def start(self, labels: ek.Labels) -> ek.Floats:
+        y = labels.as_matrix()
+        if labels.offset is not None:
+            y = y - labels.offset.reshape(len(y), -1)
+        return np.asarray(np.average(y, axis=0, weights=labels.weights))

@@ -1,0 +1,115 @@
+"""What every ensemble does with its members: draw their rows, train them and add them up."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import attrs
+import numpy as np
+
+import ensemblekit as ek
+
+T = TypeVar("T", bound=ek.Target)
+
+
+class Trained(NamedTuple):
+    """A member and its answers on the training rows: row `i` gets `answers[leaves[i]]`."""
+
+    predictor: ek.Predictor
+    answers: ek.Floats
+    leaves: ek.Integers
+
+
+def train(
+    learner: ek.Learner, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
+) -> Trained:
+    """Fit a member. One that has no leaves is asked to predict, as if each row were a leaf."""
+    if isinstance(learner, ek.LeafLearner):
+        grown, leaves = learner.grow(features, target, context)
+        return Trained(grown, grown.leaf_values, leaves)
+    predictor = learner.fit(features, target, context)
+    answers = np.ascontiguousarray(predictor.predict_all(features, context), np.float64)
+    if answers.ndim != 2 or len(answers) != features.n_rows:
+        raise ek.PluginError(
+            f"{type(predictor).__name__}.predict gave shape {answers.shape} for "
+            f"{features.n_rows} rows; return a (rows, width) array"
+        )
+    return Trained(predictor, answers, np.arange(features.n_rows, dtype=np.int32))
+
+
+def draw(sampler: ek.Sampler, labels: ek.Labels, target: T, rng: np.random.Generator) -> T:
+    """`target` restricted to a sample, or `target` itself if the sample is every row, once."""
+    objective = target if isinstance(target, ek.Objective) else None
+    counts = np.asarray(sampler.sample(labels, objective, rng))
+    is_mask = counts.dtype == np.bool_
+    if counts.shape != (labels.n_rows,) or not (
+        is_mask or 0 <= counts.min() <= counts.max() < np.inf
+    ):
+        raise ek.PluginError(
+            f"{type(sampler).__name__}.sample must say how many times each row counts; "
+            f"return {labels.n_rows} booleans, or as many finite numbers from zero up"
+        )
+    if is_mask and counts.all():
+        return target
+    sample = target.sampled(counts)
+    if not (counts if target.weights is None else sample.row_weights()).any():
+        raise ek.DataError(f"the sampler {type(sampler).__name__} drew no rows; have it draw more")
+    return sample
+
+
+def summed(
+    members: Sequence[ek.Predictor], first_columns: Sequence[int], start: ek.Floats
+) -> Callable[[ek.Features], ek.Floats]:
+    """One function for the members' sum: their class's packed one, if they share a class."""
+    classes = {type(member) for member in members}
+    shared = classes.pop() if len(classes) == 1 else ek.Predictor
+    return shared.summed(members, first_columns, start)
+
+
+def width_of(member: ek.Predictor, columns: Sequence[ek.Column]) -> int:
+    """How many columns a member predicts."""
+    if isinstance(member, ek.LeafPredictor):
+        return int(member.leaf_values.shape[1])
+    one_row = ek.Features(np.zeros((1, len(columns))), tuple(columns), np.zeros(1))
+    return int(member.predict(one_row).shape[1])
+
+
+@attrs.frozen(kw_only=True, slots=False, eq=False)
+class Ensemble(ek.Predictor):
+    """Fitted members, and what the fit found out."""
+
+    members: tuple[ek.Predictor, ...]
+    findings: dict[str, Any]
+
+    def inner(self) -> Sequence[ek.Predictor]:
+        return self.members
+
+    def facts(self) -> dict[str, Any]:
+        return {name: np.asarray(found).tolist() for name, found in self.findings.items()}
+
+
+@ek.fitted("constant_model")
+class Constant(ek.Predictor):
+    """The same answer for every row."""
+
+    answer: ek.Floats
+
+    @classmethod
+    def prior(cls, labels: ek.Labels) -> "Constant":
+        """Each class's share of the weight."""
+        totals = np.bincount(labels.y, labels.weights, labels.width)
+        return cls(answer=totals / totals.sum())
+
+    def predict(self, features: ek.Features) -> ek.Floats:
+        return np.tile(self.answer, (features.n_rows, 1))
+
+    def importances(self, n_columns: int) -> ek.Floats:
+        return np.zeros(n_columns)
+
+    def validate(self, columns: Sequence[ek.Column]) -> None:
+        if self.answer.ndim != 1 or not np.isfinite(self.answer).all():
+            raise ValueError("the answer is not a row of finite numbers")
+
+
+@ek.hookimpl
+def ensemblekit_parts() -> list[type]:
+    return [Constant]

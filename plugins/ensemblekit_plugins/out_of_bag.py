@@ -1,0 +1,83 @@
+"""Scoring a bagged ensemble on each row by the members that did not see that row."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.committee import is_sum
+from ensemblekit_plugins.kernels import kernel
+from ensemblekit_plugins.members import Trained
+
+
+class OutOfBag:
+    """Collects members from any thread, and counts them in order so that sums round alike."""
+
+    def __init__(self, labels: ek.Labels, combiner: ek.Combiner) -> None:
+        self._labels, self._combiner = labels, combiner
+        self._present = labels.row_weights() > 0
+        self._counts = np.zeros(labels.n_rows, np.int64)
+        self._sums = np.zeros((labels.n_rows, labels.width))
+        self._is_sum = is_sum(combiner, labels.width)
+        self._answers: list[tuple[ek.Integers, ek.Floats]] = []
+        self._waiting: dict[int, tuple[ek.Integers, Trained] | None] = {}
+        self._next = 0
+        self._lock = threading.Lock()
+
+    def left_out(self, sample: ek.Labels) -> ek.Integers:
+        return np.flatnonzero(self._present & (sample.row_weights() == 0))
+
+    def add(self, place: int, unseen: tuple[ek.Integers, Trained] | None) -> None:
+        """Note the rows that member `place` left out, if any, with its answers."""
+        with self._lock:
+            self._waiting[place] = unseen
+            while self._next in self._waiting:
+                if ready := self._waiting.pop(self._next):
+                    self._count(*ready)
+                self._next += 1
+
+    def _count(self, rows: ek.Integers, member: Trained) -> None:
+        if member.answers.shape[1] != self._labels.width:
+            return  # such as several quantiles, which the standard scores cannot judge
+        if self._is_sum:
+            summands = self._combiner.summand(member.answers)
+            _add_answers(self._sums, self._counts, rows, member.leaves, summands)
+        else:
+            self._answers.append((rows, member.answers[member.leaves[rows]]))
+            self._counts[rows] += 1
+
+    def findings(self) -> dict[str, Any]:
+        """Accuracy or R squared. Rows that no member left out are not scored."""
+        rows = np.flatnonzero(self._counts)
+        if not len(rows):
+            return {}
+        combined = self._sums[rows] / self._counts[rows, None] if self._is_sum else self._each(rows)
+        metric = "r2" if self._labels.task == "regression" else "accuracy"
+        score = ek.metrics.named(metric).measure(self._labels.take(rows), combined)
+        if np.isnan(score):
+            return {}
+        return {"oob_score": score, "oob_metric": metric, "oob_rows": len(rows)}
+
+    def _each(self, rows: ek.Integers) -> ek.Floats:
+        """Combine at once all the rows that the same number of members left out."""
+        row_of_answer, answers = map(np.concatenate, zip(*self._answers, strict=True))
+        answers = answers[np.argsort(row_of_answer, kind="stable")]
+        counts = self._counts[rows]
+        firsts = counts.cumsum() - counts
+        combined = np.empty((len(rows), self._labels.width))
+        for count in np.unique(counts):
+            alike = counts == count
+            stacked = answers[firsts[alike] + np.arange(count)[:, None]]
+            combined[alike] = self._combiner.combine(stacked, np.ones(count))
+        return combined
+
+
+@kernel
+def _add_answers(
+    sums: ek.Floats, counts: ek.Integers, rows: ek.Integers, leaves: ek.Integers, answers: Any
+) -> None:
+    for row in rows:
+        counts[row] += 1
+        for column in range(sums.shape[1]):
+            sums[row, column] += answers[leaves[row], column]
