@@ -59,7 +59,9 @@ class AdaBoost(Sequential):
                     break
         if not rounds:
             return Constant.prior(labels)
-        members, errors, weights = zip(*rounds[: monitor.best_round if monitor else None], strict=True)
+        members, errors, weights = zip(
+            *rounds[: monitor.best_round if monitor else None], strict=True
+        )
         findings: dict[str, Any] = {"errors": np.array(errors), "member_weights": np.array(weights)}
         return AdaBoosted(
             members=members,

@@ -113,7 +113,10 @@ class Committee(Ensemble):
             m.with_leaf_values(weight * cast(ek.Floats, self.combiner.summand(m.leaf_values)))
             for m, weight in zip(members, self.weights, strict=True)
         ]
-        total, total_weight = summed(terms, [0] * len(terms), np.zeros(self.width)), self._total_weight
+        total, total_weight = (
+            summed(terms, [0] * len(terms), np.zeros(self.width)),
+            self._total_weight,
+        )
         return lambda features: total(features) / total_weight
 
     def _side_by_side(self) -> Callable[[ek.Features], ek.Floats]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-import attrs
 import numpy as np
 
 import ensemblekit as ek
@@ -73,7 +72,7 @@ def width_of(member: ek.Predictor, columns: Sequence[ek.Column]) -> int:
     return int(member.predict(one_row).shape[1])
 
 
-@attrs.frozen(kw_only=True, slots=False, eq=False)
+@ek.fitted("ensemble_model")
 class Ensemble(ek.Predictor):
     """Fitted members, and what the fit found out."""
 

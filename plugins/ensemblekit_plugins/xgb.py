@@ -12,7 +12,9 @@ class XGB(GradientBoosting):
     reg_lambda: float = ek.setting(default=1.0, at_least=0, doc="The L2 penalty on leaf weights.")
     reg_alpha: float = ek.setting(default=0.0, at_least=0, doc="The L1 penalty on leaf weights.")
     gamma: float = ek.setting(
-        default=0.0, at_least=0, doc="The cost of a leaf. The XGBoost library's gamma is twice this."
+        default=0.0,
+        at_least=0,
+        doc="The cost of a leaf. The XGBoost library's gamma is twice this.",
     )
     min_child_weight: float = ek.setting(
         default=1.0, at_least=0, doc="The least sum of hessians on each side of a split."
