@@ -81,7 +81,8 @@ def best_steps(
 def _zeros_of_slope(lines: _Lines, values: Floats, limit: float) -> Floats:
     """Newton's method while it makes headway; otherwise stride out to a bracket and halve it."""
     steps = np.zeros_like(values)
-    low, high, last_slope = steps - np.inf, steps + np.inf, steps + np.inf
+    high = last_slope = last_move = steps + np.inf
+    low = -high
     searching = np.ones(len(steps), dtype=bool)
     for _ in range(_MAX_ITERATIONS):
         slope, curvature, size = lines.slopes(steps)
@@ -89,16 +90,18 @@ def _zeros_of_slope(lines: _Lines, values: Floats, limit: float) -> Floats:
         too_far = np.where(np.isfinite(slope), slope > 0, steps > 0)
         low, high = np.where(too_far, low, steps), np.where(too_far, steps, high)
         newton = steps - slope / curvature
-        trusted = (low < newton) & (newton < high) & (np.abs(slope) <= np.abs(last_slope) / 2)
+        headway = (np.abs(slope) <= last_slope / 2) & (np.abs(newton - steps) <= last_move / 2)
+        trusted = (low <= newton) & (newton <= high) & headway & np.isfinite(newton + curvature)
         # Loss over slope is a distance in the scores' own units, so no scale is assumed.
         stride = np.where(steps != 0, 3 * np.abs(steps), np.where(values > 0, values / size, 1.0))
         outward = steps + np.where(too_far, -stride, stride)
         fallback = np.where(np.isfinite(high - low), _middle(low, high), outward)
         moved = np.clip(np.where(trusted, newton, fallback), -limit, limit)
-        searching &= np.abs(moved - steps) > _TOLERANCE * np.abs(steps)
+        last_slope, last_move = np.abs(slope), np.abs(moved - steps)
+        searching &= last_move > np.where(trusted, 0.0, _TOLERANCE * np.abs(steps))
         if not searching.any():
             break
-        steps, last_slope = np.where(searching, moved, steps), slope
+        steps = np.where(searching, moved, steps)
     return steps
 
 
