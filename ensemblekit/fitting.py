@@ -1,65 +1,172 @@
-"""From a user's data to a model."""
+"""From a user's data to a model: settle the roles, prepare the table, run the learner."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
-import numpy as np
 
+from ensemblekit.annotations import conform
 from ensemblekit.context import Context, Progress
-from ensemblekit.features import Column, Features, TrainingFeatures
-from ensemblekit.model import Model, as_matrix
+from ensemblekit.errors import DataError, SpecError, suggest
+from ensemblekit.features import Features
+from ensemblekit.model import Model, thread_count
+from ensemblekit.protocols import Extra, Learner
+from ensemblekit.specs import DEFAULT_SPEC, DataRoles, Source, read_spec
+from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
+from ensemblekit.tables.inference import prepare
+from ensemblekit.tables.schema import Schema
+from ensemblekit.tables.sources import as_table
 from ensemblekit.targets import Labels, Task
-from ensemblekit.threads import available_threads
+
+_ROLES: tuple[Role, ...] = ("y", "sample_weight", "offset", "exposure", "group")
+_EXTRAS: dict[str, tuple[Extra, str]] = {
+    "eval_set": ("validation", "use a booster with early stopping"),
+    "offset": ("offset", "use a booster"),
+    "exposure": ("offset", "use a booster"),
+    "group": ("groups", "use a loss or sampler that works on groups"),
+}
 
 
 def fit(
-    learner: Any,
-    X: Any,
-    y: Any,
+    learner: Source = DEFAULT_SPEC,
+    X: Any = None,
+    y: Any = None,
     *,
     task: Task | None = None,
     sample_weight: Any = None,
     seed: int = 0,
     threads: int | None = None,
     eval_set: Any = None,
-    categorical: Sequence[int] = (),
+    categorical: ColumnNames = (),
+    ignore: ColumnNames = (),
     offset: Any = None,
+    exposure: Any = None,
     group: Any = None,
     progress: Progress | None = None,
 ) -> Model:
-    """Fit a learner to the rows of `X`."""
-    values, y = as_matrix(X), np.asarray(y)
-    columns = tuple(
-        Column(f"x{at}", tuple(map(str, range(int(np.nanmax(values[:, at])) + 1))))
-        if at in categorical
-        else Column(f"x{at}")
-        for at in range(values.shape[1])
-    )
-    distinct = np.unique(y)
-    task = task or learner.implied_task()
-    is_classes = task == "classification" or (
-        task is None and (y.dtype.kind not in "iuf" or len(distinct) == 2)
-    )
-    classes = distinct if is_classes else None
+    """Fit a learner, a shipped spec's name, a spec file or a mapping shaped like [model].
 
-    def labels_of(answers: Any) -> Labels:
-        if classes is None:
-            return Labels(y=np.ascontiguousarray(answers, dtype=np.float64))
-        return Labels(y=np.searchsorted(classes, answers).astype(np.int32), n_classes=len(classes))
+    `X` is an array, a sparse matrix, a dataframe, a list of rows or a data file's path. `y`,
+    `sample_weight`, `offset`, `exposure` and `group` each hold a value per row, or name a column
+    of `X`, which is then no feature. What is left out comes from the spec's [data] table.
 
-    weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
-    if weights is not None:
-        weights = weights / min(1.0, weights[weights > 0].mean())
-    labels = attrs.evolve(
-        labels_of(y),
-        weights=weights,
-        offset=offset,
-        groups=None if group is None else np.unique(group, return_inverse=True)[1],
-        validation=eval_set and (Features(as_matrix(eval_set[0]), columns), labels_of(eval_set[1])),
+    `eval_set` is for early stopping: `(X, y)`, a table that holds the target, or
+    `(X, y, {"sample_weight": ..., "offset": ...})`.
+    """
+    if hasattr(learner, "shape") or isinstance(learner, list):
+        raise SpecError("the learner comes first: ek.fit(learner, X, y), or ek.fit(X=X, y=y)")
+    spec = read_spec(learner)
+    roles = dict(zip(_ROLES, (y, sample_weight, offset, exposure, group), strict=True))
+    data = training_data(X, roles, spec.data, categorical=categorical, ignore=ignore)
+    return fit_dataset(
+        spec.learner,
+        data,
+        task=task or spec.data.task,
+        seed=seed,
+        threads=threads,
+        eval_set=eval_set,
+        progress=progress,
     )
-    context = Context(seed=seed, threads=threads or available_threads(), progress=progress)
-    predictor = learner.fit(TrainingFeatures(values, columns, offset, weights), labels, context)
-    return Model(
-        learner=learner, predictor=predictor, columns=columns, classes=classes, threads=threads
+
+
+def training_data(
+    X: Any,
+    roles: Mapping[Role, Any],
+    defaults: DataRoles,
+    *,
+    categorical: ColumnNames = (),
+    ignore: ColumnNames = (),
+) -> Dataset:
+    """`X` with the roles that were given, and the spec's for the rest."""
+    table = as_table(X)
+    given = {role: value for role, value in roles.items() if value is not None}
+    named = (defaults.target, defaults.weight, defaults.offset, defaults.exposure, defaults.group)
+    from_spec = dict(zip(_ROLES, named, strict=True))
+    if "offset" in given or "exposure" in given:
+        from_spec |= {"offset": None, "exposure": None}
+    data = Dataset.of(table, from_spec | given, categorical=categorical, ignore=ignore)
+    if "y" not in data.given:
+        raise DataError("there is no target; give y (--target), or set target in the spec's [data]")
+    listed = Dataset.of(
+        table,
+        {},
+        categorical=() if data.categorical else defaults.categorical,
+        ignore=() if data.ignore else defaults.ignore,
     )
+    # Given y as values, the spec's target column would otherwise give the answer away.
+    targets = (defaults.target,) if isinstance(defaults.target, str) else defaults.target or ()
+    answers = () if data.names("y") else tuple(name for name in targets if name in table)
+    return attrs.evolve(
+        data,
+        categorical=data.categorical + listed.categorical,
+        ignore=data.ignore + listed.ignore + answers,
+    )
+
+
+def fit_dataset(
+    learner: Learner,
+    data: Dataset,
+    *,
+    task: Task | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    eval_set: Any = None,
+    progress: Progress | None = None,
+) -> Model:
+    """`fit`, once the roles are settled."""
+    context = Context(seed=checked_seed(seed), threads=thread_count(threads), progress=progress)
+    _refuse_unused(learner, [*data.given, *([] if eval_set is None else ["eval_set"])])
+    schema, features, labels = prepare(data, stated_task(learner, task), context)
+    if eval_set is not None:
+        labels = attrs.evolve(labels, validation=_validation(schema, eval_set, context))
+    predictor = learner.fit(features, labels, context)
+    return Model(learner=learner, schema=schema, predictor=predictor, threads=threads)
+
+
+def stated_task(learner: Learner, task: Task | None) -> Task | None:
+    """The task that the user or the learner's settings name, if either does."""
+    implied = learner.implied_task()
+    task = _conformed("task", task, Task | None)
+    if task and implied and task != implied:
+        raise SpecError(f"is {task}, but the model's settings are for {implied}; change one", "task")
+    return task or implied
+
+
+def checked_seed(seed: int) -> int:
+    if (seed := _conformed("seed", seed, int)) < 0:
+        raise SpecError(f"must be at least 0, but is {seed}", "seed")
+    return seed
+
+
+def _conformed(name: str, value: Any, annotation: Any) -> Any:
+    try:
+        return conform(value, annotation)
+    except SpecError as error:
+        raise error.under(name) from None
+
+
+def _refuse_unused(learner: Learner, arguments: list[str]) -> None:
+    for argument in arguments:
+        if argument in _EXTRAS and not learner.uses(_EXTRAS[argument][0]):
+            name, remedy = type(learner).__name__, _EXTRAS[argument][1]
+            raise SpecError(f"this {name} would ignore it; leave it out, or {remedy}", argument)
+
+
+def _validation(schema: Schema, eval_set: Any, context: Context) -> tuple[Features, Labels]:
+    if isinstance(eval_set, list) and eval_set and isinstance(eval_set[0], tuple):
+        if len(eval_set) > 1:
+            raise DataError(f"eval_set holds {len(eval_set)} sets; give only the one to stop on")
+        eval_set = eval_set[0]
+    parts = eval_set if isinstance(eval_set, tuple) else (eval_set,)
+    X, y, others = (*parts, None, None, None)[:3]
+    if len(parts) > 3 or not isinstance(others, Mapping | None):
+        raise DataError('eval_set must be a table, (X, y) or (X, y, {"sample_weight": ...})')
+    for role in others or ():
+        if role not in _ROLES:
+            raise DataError(f"eval_set: {role!r} is no role; {suggest(str(role), _ROLES)}")
+    given = {"y": y, **(others or {})}
+    data = schema.dataset(X, given, ("y", "sample_weight", "group"), "eval_set")
+    if "group" in schema.roles and "group" not in data.given:
+        raise DataError('eval_set lacks the groups; give it as (X, y, {"group": ...})')
+    features = schema.features(data, context)
+    return features, schema.labels(data, features.offset)

@@ -1,67 +1,213 @@
-"""A fitted model: a predictor, with what turns a user's data into its features and back."""
+"""A fitted model: a predictor, with the schema that turns a user's data into its features."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
-import attrs
 import numpy as np
 
+from ensemblekit import metrics
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.context import Context
-from ensemblekit.features import Column, Features
+from ensemblekit.errors import EnsembleKitError, ModelFileError, SpecError
+from ensemblekit.features import Features
 from ensemblekit.predictors import Predictor
 from ensemblekit.protocols import Learner
+from ensemblekit.tables.schema import Schema
+from ensemblekit.tables.sources import is_pandas
 from ensemblekit.targets import Task
-from ensemblekit.threads import available_threads
+from ensemblekit.threads import MAX_THREADS, available_threads
+
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_FEW_ROWS = 256
 
 
-def as_matrix(X: Any) -> Any:
-    if hasattr(X, "tocsr"):
-        return X.tocsr()
-    matrix = np.asarray(X)
-    return matrix if matrix.dtype in (np.float32, np.float64) else matrix.astype(np.float64)
-
-
-@attrs.define(eq=False, kw_only=True)
 class Model:
-    """What `ek.fit` returns."""
+    """What `ek.fit` and `ek.load` return. `threads` may be changed; None means every core.
 
-    learner: Learner
-    predictor: Predictor
-    columns: tuple[Column, ...]
-    classes: Array | None
-    threads: int | None = None
+    `X` is anything that `ek.fit` takes, or a dict for one row. A model that was fitted with an
+    offset or exposure takes it from the same column of `X`, or else needs it as an argument.
+    """
+
+    def __init__(
+        self, *, learner: Learner, schema: Schema, predictor: Predictor, threads: int | None = None
+    ) -> None:
+        self.learner, self.schema, self.predictor = learner, schema, predictor
+        self.threads = threads
+        self.classes: Array | None = None if schema.classes is None else np.array(schema.classes)
+        self._is_multi_label = schema.n_targets > 1
+        # The width of an array that needs no encoding, if there can be one.
+        is_direct = schema.is_numeric and not schema.needs_offset
+        self._direct_width = len(schema.columns) if is_direct else -1
+
+    def __repr__(self) -> str:
+        learner, n_features = type(self.learner).__name__, len(self.schema.columns)
+        return f"<Model: {learner} for {self.task} on {n_features} features>"
 
     @property
     def task(self) -> Task:
-        return "regression" if self.classes is None else "classification"
+        return self.schema.task
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        return self.predictor.facts()
+    def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Array:
+        """A class or a number for each row, or (rows, outputs) if there are several."""
+        return self.decide(self.raw_predict(X, offset, exposure))
+
+    def predict_proba(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Floats:
+        """(rows, classes) probabilities, in the order of `classes`."""
+        if self.classes is None:
+            raise _no_probabilities()
+        return self.raw_predict(X, offset, exposure)
+
+    def staged_predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Iterator[Array]:
+        """`predict` after each round."""
+        return map(self.decide, self._stages(X, offset, exposure))
+
+    def staged_predict_proba(
+        self, X: Any, *, offset: Any = None, exposure: Any = None
+    ) -> Iterator[Floats]:
+        """`predict_proba` after each round."""
+        if self.classes is None:
+            raise _no_probabilities()
+        return self._stages(X, offset, exposure)
+
+    def raw_predict(self, X: Any, offset: Any = None, exposure: Any = None) -> Floats:
+        """The predictor's (rows, width) answer: numbers, or probabilities."""
+        if offset is None and exposure is None:
+            # A service asks for one row at a time, so those skip all that a table needs.
+            if type(X) is np.ndarray:
+                if (
+                    X.ndim == 2
+                    and 0 < len(X) <= _FEW_ROWS
+                    and X.shape[1] == self._direct_width
+                    and (X.dtype is _FLOAT64 or X.dtype is _FLOAT32)
+                    and X.flags.aligned
+                ):
+                    return self.predictor.predict(Features(X, self.schema.columns))
+            elif type(X) is dict and not self.schema.needs_offset:
+                row = self.schema.encode_row(X)
+                if row is not None:
+                    return self.predictor.predict(Features(row, self.schema.columns))
+        features = self.encode(X, offset=offset, exposure=exposure)
+        if not features.n_rows:
+            return self._predict_blank_row()[:0]
+        return self.predictor.predict_all(features, self._context())
+
+    def decide(self, raw: Floats) -> Array:
+        """From `raw_predict`'s answer to `predict`'s. A tie goes to the first class."""
+        if self.classes is None:
+            return raw.ravel() if raw.shape[1] == 1 else raw
+        return self.classes[(raw > 0.5).view(np.int8) if self._is_multi_label else raw.argmax(1)]  # type: ignore[no-any-return]
+
+    def encode(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Features:
+        """`X` as the predictor sees it."""
+        if is_pandas(X, "Series") and all(name in X.index for name in self.schema.names):
+            X = X.to_dict()  # a row of a dataframe, not a column
+        data = self.schema.dataset(X, {"offset": offset, "exposure": exposure})
+        return self.schema.features(data, self._context())
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
+    ) -> dict[str, float]:
+        """The task's standard metrics. The target and weights default to training's columns."""
+        given = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
+        data = self.schema.dataset(X, given, also=("y", "sample_weight"))  # type: ignore[arg-type]
+        features = self.schema.features(data, self._context())
+        labels = self.schema.labels(data, features.offset)
+        return metrics.score(labels, self.predictor.predict_all(features, self._context()))
 
     @property
     def feature_importances(self) -> dict[str, float]:
-        raw = self.predictor.importances(len(self.columns))
-        return {c.name: float(s) for c, s in zip(self.columns, raw / (raw.sum() or 1), strict=True)}
+        """Each feature's share. They add up to 1, or are all 0 if the model is a constant."""
+        ratings = self.predictor.importances(len(self.schema.columns))
+        return dict(zip(self.schema.names, (ratings / (ratings.sum() or 1)).tolist(), strict=True))
 
-    def predict(self, X: Any, *, offset: Any = None) -> Array:
-        return self._decide(self.predict_proba(X, offset=offset))
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What the fit found out, such as `oob_score` or `best_round`."""
+        return self.predictor.facts()
 
-    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
-        return self.predictor.predict_all(*self._inputs(X, offset))
+    def describe(self, member: int | None = None) -> str:
+        """The model as text, or one of its innermost members, such as a tree."""
+        if member is None:
+            return self.predictor.describe(self.schema.columns)
+        members = list(_innermost(self.predictor))
+        if not -len(members) <= member < len(members):
+            raise EnsembleKitError(f"member must be from 0 to {len(members) - 1}, but is {member}")
+        return members[member].describe(self.schema.columns)
 
-    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
-        return map(self._decide, self.staged_predict_proba(X, offset=offset))
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file. An earlier file is replaced only once the new one is complete."""
+        from ensemblekit.model_file import save_file
 
-    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
-        return self.predictor.stages(*self._inputs(X, offset))
+        parts = {"learner": self.learner, "schema": self.schema, "predictor": self.predictor}
+        save_file(path, {**parts, "width": self._predict_blank_row().shape[1]})
 
-    def _inputs(self, X: Any, offset: Any) -> tuple[Features, Context]:
-        context = Context(threads=self.threads or available_threads())
-        return Features(as_matrix(X), self.columns, offset), context
+    def _context(self) -> Context:
+        return Context(threads=thread_count(self.threads))
 
-    def _decide(self, scores: Floats) -> Array:
-        if self.classes is not None:
-            return np.asarray(self.classes[scores.argmax(axis=1)])
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+    def _stages(self, X: Any, offset: Any, exposure: Any) -> Iterator[Floats]:
+        features = self.encode(X, offset=offset, exposure=exposure)
+        return self.predictor.stages(features, self._context())
+
+    def _predict_blank_row(self) -> Floats:
+        columns = self.schema.columns
+        offset = np.zeros(1) if self.schema.needs_offset else None
+        return self.predictor.predict(Features(np.full((1, len(columns)), np.nan), columns, offset))
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is None:
+        return available_threads()
+    if isinstance(threads, bool) or not isinstance(threads, int | np.integer) or threads < 1:
+        raise SpecError(f"must be 1 or more, or None for every core, but is {threads!r}", "threads")
+    return min(int(threads), MAX_THREADS)
+
+
+def _no_probabilities() -> EnsembleKitError:
+    return EnsembleKitError("a regression model has no class probabilities; use predict")
+
+
+def _innermost(predictor: Predictor) -> Iterator[Predictor]:
+    if not (members := predictor.inner()):
+        yield predictor
+    for member in members:
+        yield from _innermost(member)
+
+
+def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
+    """Read a model file. It runs no code, and is checked before any of it reaches a kernel."""
+    from ensemblekit.model_file import load_file
+
+    contents = load_file(path)
+    try:
+        return _checked_model(contents, threads)
+    except Exception as error:  # each plugin's checks fail in their own way
+        raise ModelFileError(
+            f"cannot load {path}: it is damaged ({type(error).__name__}: {str(error)[:200]}); "
+            "restore it from a copy or fit it again"
+        ) from error
+
+
+def _checked_model(contents: dict[str, Any], threads: int | None) -> Model:
+    from ensemblekit.model_file import fitted_objects
+
+    for name, cls in {"learner": Learner, "schema": Schema, "predictor": Predictor}.items():
+        if not isinstance(contents.get(name), cls):
+            raise ValueError(f"it holds no {name}")
+    schema, width = contents["schema"], contents.pop("width")
+    for held in fitted_objects(contents):
+        held.validate(schema.columns)
+    model = Model(**contents, threads=threads)
+    if schema.classes is not None and width != (
+        schema.n_targets if schema.n_targets > 1 else len(schema.classes)
+    ):
+        raise ValueError(f"its {width} outputs do not match its classes")
+    if model._predict_blank_row().shape != (1, width):
+        raise ValueError(f"it does not predict {width} values a row")
+    return model

@@ -1,0 +1,198 @@
+"""Splitting the rows of a text file into cells of text, a chunk at a time.
+
+polars splits a chunk that is strictly well formed. One that is not goes to the slower `csv`
+module, which forgives what is harmless and knows the line of what is not.
+"""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple, TextIO
+
+import numpy as np
+import polars as pl
+
+from ensemblekit.arrays import Integers
+from ensemblekit.errors import DataError, EnsembleKitWarning
+from ensemblekit.files.layout import Layout, is_number
+
+CHUNK_CHARACTERS = 2**24
+
+_MAX_FOOTER_LINES = 20
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
+
+
+class Rows(NamedTuple):
+    """Cells of text, and the line that each row starts on."""
+
+    cells: pl.DataFrame
+    lines: Integers
+
+
+def read_rows(stream: TextIO, layout: Layout) -> Iterator[Rows]:
+    """At least one chunk of rows, from a stream that is at the file's start."""
+    for _ in range(layout.lines_before_rows):
+        stream.readline()
+    line, unfinished = layout.lines_before_rows + 1, ""
+    for chunk, is_last in _chunks(stream):
+        text = unfinished + chunk
+        if is_last:
+            text = _without_footer(text, line, layout)
+        rows, unfinished = _split_strictly(text, line, layout), ""
+        if rows is None:
+            rows, unfinished = _split_leniently(text, line, layout, is_last)
+        rows = _tidied(rows, layout)
+        if is_last:
+            _refuse_total(rows)
+        else:
+            line += text.count("\n") - unfinished.count("\n")
+        yield rows
+
+
+def _chunks(stream: TextIO) -> Iterator[tuple[str, bool]]:
+    """Whole lines. The last chunk is never short, so that it holds all of a footer."""
+    chunk = stream.read(CHUNK_CHARACTERS) + stream.readline()
+    while len(ahead := stream.read(CHUNK_CHARACTERS) + stream.readline()) >= CHUNK_CHARACTERS:
+        yield chunk, False
+        chunk = ahead
+    yield chunk + ahead, True
+
+
+def _schema(layout: Layout) -> dict[str, type[pl.String]]:
+    return dict.fromkeys(map(str, range(layout.width)), pl.String)
+
+
+def _split_strictly(text: str, line: int, layout: Layout) -> Rows | None:
+    data, separator = text.encode(), layout.separator
+    has_quotes = b'"' in data
+    if separator == " " or not data or (has_quotes and _is_loosely_quoted(data, separator)):
+        return None
+    try:
+        cells = pl.read_csv(data, has_header=False, separator=separator, schema=_schema(layout))
+    except pl.exceptions.PolarsError:
+        return None
+    # polars fills a short row with nulls, and so only the number of separators betrays one.
+    if cells[:, -1].has_nulls():
+        in_cells = _count(cells, separator).sum() if has_quotes else 0
+        if data.count(separator.encode()) != len(cells) * (layout.width - 1) + in_cells:
+            return None
+    lines = np.arange(line, line + len(cells))
+    if has_quotes and data.count(b"\n") > len(cells):
+        breaks = _count(cells, "\n")
+        lines += breaks.cumsum() - breaks
+    return Rows(cells, lines)
+
+
+def _is_loosely_quoted(data: bytes, separator: str) -> bool:
+    return bool(data.count(b'"') % 2) or f'{separator} "'.encode() in data
+
+
+def _count(cells: pl.DataFrame, character: str) -> Integers:
+    counts = pl.sum_horizontal(pl.all().str.count_matches(character, literal=True))
+    return cells.select(counts).to_series().to_numpy().astype(np.int64)
+
+
+def _split_leniently(text: str, line: int, layout: Layout, is_last: bool) -> tuple[Rows, str]:
+    """The rows, and the text of a last one whose quoted cell runs on into the next chunk."""
+    if layout.separator != " ":
+        text = re.sub(rf'" +(?={re.escape(layout.separator)}|\n)', '"', text)
+    source = io.StringIO(text).readlines()
+    reader = csv.reader(source, delimiter=layout.separator, skipinitialspace=True, strict=True)
+    rows, lines, done, unfinished = [], [], 0, ""
+    try:
+        for cells in reader:
+            if len(cells) == layout.width or _is_row(cells, line + done, layout):
+                rows.append((cells + [""] * layout.width)[: layout.width])
+                lines.append(line + done)
+            done = reader.line_num
+    except csv.Error as error:
+        if is_last or reader.line_num < len(source):
+            raise DataError(
+                f'line {line + done} has a quote (") that is unclosed or out of place ({error}); '
+                'close it, and write a quote inside a quoted cell as ""'
+            ) from None
+        unfinished = "".join(source[done:])
+    columns = zip(*rows, strict=True) if rows else [()] * layout.width
+    frame = pl.DataFrame(dict(zip(_schema(layout), columns, strict=True)), _schema(layout))
+    return Rows(frame.select(pl.all().replace("", None)), np.array(lines, np.int64)), unfinished
+
+
+def _is_row(cells: list[str], line: int, layout: Layout) -> bool:
+    """For a line of the wrong width: False if it is blank or a comment, else True or an error."""
+    n_names = len(layout.names)
+    if not "".join(cells).strip() or (len(cells) < n_names and cells[0].startswith("#")):
+        return False
+    if "".join(cells[n_names:]).strip():
+        raise _extra_field(line, cells, layout)
+    if len(cells) < n_names:
+        raise DataError(
+            f"line {line} has {len(cells)} of {n_names} fields and ends before column "
+            f"{layout.names[len(cells)]!r}; complete it, with empty cells if need be, or delete it"
+        )
+    return True
+
+
+def _extra_field(line: int, cells: list[str], layout: Layout) -> DataError:
+    extra = next(filter(str.strip, cells[len(layout.names) :]))
+    return DataError(
+        f"line {line} has an extra field, {extra[:60]!r}, after the last column, "
+        f"{layout.names[-1]!r}; remove it, or put quotes around a cell that holds "
+        f"{layout.separator!r}"
+    )
+
+
+def _tidied(rows: Rows, layout: Layout) -> Rows:
+    """Without blank rows, and without the empty cells that trailing separators leave."""
+    cells, lines = rows
+    n_names = len(layout.names)
+    is_blank = pl.all().str.strip_chars().fill_null("") == ""
+    if layout.width > n_names:
+        is_clean = cells[:, n_names:].select(pl.all_horizontal(is_blank)).to_series()
+        if not is_clean.all():
+            at = is_clean.arg_min() or 0
+            raise _extra_field(lines[at], [cell or "" for cell in cells.row(at)], layout)
+        cells = cells[:, :n_names]
+    # With one column, an empty line cannot be told from an empty cell. It is read as the cell.
+    if n_names > 1 and cells[:, :1].select(is_blank).to_series().any():
+        is_row = ~cells.select(pl.all_horizontal(is_blank)).to_series()
+        return Rows(cells.filter(is_row), lines[is_row.to_numpy()])
+    return Rows(cells, lines)
+
+
+def _without_footer(text: str, line: int, layout: Layout) -> str:
+    """Without the blank lines and the notes, such as a source, that end the file."""
+    above, *last_lines = text.rstrip("\n").rsplit("\n", _MAX_FOOTER_LINES)
+    kept, n_names = len(last_lines), len(layout.names)
+    for at in reversed(range(len(last_lines) if n_names > 1 else 0)):
+        cells = last_lines[at].split(layout.separator)
+        filled = [cell for cell in cells if cell.strip(' "')]
+        is_short = len(cells) < n_names
+        if last_lines[at].count('"') % 2 or (filled and is_number(filled[0])):
+            break
+        if not filled or (len(cells) == 1 and len(cells[0].split()) > 2):
+            kept = at
+        elif not (is_short or (filled == cells[:1] and " " in cells[0].strip())):
+            break
+    notes = [note for note in last_lines[kept:] if note.strip(f' "{layout.separator}')]
+    text = "\n".join([above, *last_lines[:kept]])
+    if notes:
+        last = line + text.count("\n")
+        message = f"the text after line {last} is read as a footer, not as rows: {notes[0][:80]!r}"
+        warnings.warn(message, EnsembleKitWarning, stacklevel=2)
+    return text + "\n" if text else ""
+
+
+def _refuse_total(rows: Rows) -> None:
+    if len(rows.cells) < 3:
+        return
+    last = [(cell or "").strip() for cell in rows.cells.row(-1)]
+    words = [at for at, cell in enumerate(last) if cell and not is_number(cell)]
+    if len(words) == 1 and _TOTAL.fullmatch(last[words[0]]) and any(map(is_number, last)):
+        column = rows.cells[:, words[0]]
+        if (column == column[-1]).sum() == 1:
+            raise DataError(
+                f"line {rows.lines[-1]} looks like a total of the rows above; delete it or, "
+                "if it is a row like the others, move it up"
+            )

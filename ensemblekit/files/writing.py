@@ -1,0 +1,74 @@
+"""Writing predictions, a batch at a time, as CSV that is safe to open or as Parquet."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from ensemblekit.errors import DataError
+from ensemblekit.files.reading import Batch
+from ensemblekit.model import Model
+
+_FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
+_SIGNED_NUMBER = r"^\s*[+-]\d*[.,]?\d+([eE][+-]?\d+)?\s*$"
+
+
+def predictions(model: Model, batch: Batch, keep: Sequence[str]) -> pl.DataFrame:
+    """The kept columns as they were written, the prediction, and any class probabilities."""
+    schema, raw = model.schema, model.raw_predict(batch.table)
+    decided = model.decide(raw)
+    targets = schema.roles["y"]
+    if decided.ndim == 1:
+        names = [str(label) for label in _spelt(model, pl.Series(schema.classes or ()))]
+        columns = {"prediction": _spelt(model, pl.Series(decided))}
+    else:
+        names = [*targets] if len(targets) == raw.shape[1] else [*map(str, range(raw.shape[1]))]
+        columns = {f"prediction_{it}": pl.Series(decided[:, at]) for at, it in enumerate(names)}
+    if schema.classes is not None:
+        columns |= {f"probability_{it}": pl.Series(raw[:, at]) for at, it in enumerate(names)}
+    if clashes := [name for name in keep if name in columns]:
+        raise DataError(f"keep: the output has its own {clashes[0]!r}; rename that column")
+    kept = {name: batch.cells[:, batch.table.position(name)] for name in keep}
+    return pl.DataFrame(kept | columns)
+
+
+def _spelt(model: Model, labels: pl.Series) -> pl.Series:
+    """Booleans in the case that the training file used."""
+    if labels.dtype != pl.Boolean:
+        return labels
+    spellings = [model.schema.spellings.get(name, {}) for name in model.schema.roles["y"]]
+    example = spellings[0].get("example", "True") if spellings else "True"
+    case = str.upper if example.isupper() else str.lower if example.islower() else str.title
+    return labels.replace_strict({True: case("true"), False: case("false")})
+
+
+def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    for at, frame in enumerate(frames):
+        if at == 0:
+            header = _as_inert_text(pl.Series(frame.columns)).to_frame().transpose()
+            file.write(header.write_csv(include_header=False).encode())
+        text = [column for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
+        try:
+            rows = frame.with_columns(map(_as_inert_text, text)).write_csv(include_header=False)
+        except pl.exceptions.PolarsError as error:
+            raise DataError(f"keep: {error}; write to a .parquet file instead") from None
+        file.write(rows.encode())
+
+
+def _as_inert_text(cells: pl.Series) -> pl.Series:
+    """With an apostrophe before what a spreadsheet would run as a formula."""
+    cells = cells.cast(pl.String)
+    is_formula = cells.str.contains(_FORMULA) & ~cells.str.contains(_SIGNED_NUMBER)
+    return ("'" + cells).zip_with(is_formula.fill_null(False), cells).alias(cells.name)
+
+
+def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    # polars cannot append to Parquet, so batches wait on disk and are then streamed into one file.
+    with tempfile.TemporaryDirectory() as folder:
+        pieces = []
+        for at, frame in enumerate(frames):
+            pieces.append(Path(folder, f"{at}.parquet"))
+            frame.write_parquet(pieces[-1], compression="lz4")
+        pl.scan_parquet(pieces, glob=False).sink_parquet(file)

@@ -1,0 +1,157 @@
+"""Typing a column of text from all of its cells: numbers, booleans, dates or else a category."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+import polars as pl
+
+from ensemblekit.arrays import Array, Integers
+from ensemblekit.tables.frames import factorize
+from ensemblekit.tables.notation import MISSING_MARKS, Notation, Reading
+from ensemblekit.tables.table import CellError
+from ensemblekit.tables.text_dates import read_dates, read_times
+from ensemblekit.tables.text_numbers import read_numbers
+from ensemblekit.tables.values import Kind, Spelling, Values
+
+_ZERO_PADDED = r"^0\d+$"
+_MANY_WORDS = 20
+_SAMPLE = 200
+
+
+def parse_column(
+    cells: pl.Series, kind: Kind | None, spelling: Spelling, notation: Notation
+) -> Values:
+    """A file's column as `kind` or, without one, as what its cells show it to be."""
+    if kind in (None, "number") and (plain := _plain_numbers(cells, kind, notation)):
+        return plain
+    codes, distinct = factorize(cells)
+    return _Column(codes, distinct.str.strip_chars(), spelling, notation).parse(kind)
+
+
+def parse_distinct(
+    codes: Integers, texts: Sequence[str | None], kind: Kind | None, spelling: Spelling
+) -> Values:
+    """A dataframe's text column as `kind`."""
+    distinct = pl.Series(texts, dtype=pl.String).str.strip_chars().fill_null("")
+    return _Column(codes, distinct, spelling, Notation()).parse(kind)
+
+
+def _plain_numbers(cells: pl.Series, kind: Kind | None, notation: Notation) -> Values | None:
+    """The usual column of numbers, which one cast can read."""
+    if (whole := _cast(cells, pl.Int64)) is not None:
+        is_codes = kind is None and cells.str.contains(_ZERO_PADDED).any()
+        return None if is_codes else Values("number", whole.to_numpy())
+    if (notation.decimal or notation.usual_decimal) != ".":
+        return None
+    if (numbers := _cast(cells, pl.Float64)) is None:
+        return None
+    return Values("number", numbers.to_numpy(), spelling=notation.spelling("."))
+
+
+def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
+    for part in (cells.head(_SAMPLE), cells):  # most columns that fail do so at once
+        numbers = part.cast(dtype, strict=False)
+        has_gaps = numbers.null_count() > part.null_count()
+        if has_gaps and not _is_mark(part.filter(numbers.is_null()).drop_nulls()).all():
+            return None
+    return numbers
+
+
+def _is_mark(cells: pl.Series) -> pl.Series:
+    return cells.str.to_lowercase().is_in(MISSING_MARKS)
+
+
+@attrs.frozen(eq=False, slots=False)
+class _Column:
+    """A column as codes into its distinct cells, so that each spelling is parsed once."""
+
+    codes: Integers
+    distinct: pl.Series
+    spelling: Spelling
+    notation: Notation
+
+    def parse(self, kind: Kind | None) -> Values:
+        counts = np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
+        is_filled = ~_is_mark(self.distinct).to_numpy() & (counts > 0)
+        cells, counts = self.distinct.filter(is_filled), counts[is_filled]
+        if kind == "category" or (kind is None and _are_codes(cells)):
+            return self._category(cells, is_filled)
+        if cells.is_empty():
+            return Values(kind or "number", np.full(len(self.codes), np.nan))
+        reading = self._best_reading(cells, counts, kind)
+        if reading is None:
+            return self._category(cells, is_filled)
+        if (is_stray := np.isnan(reading.numbers)).any():
+            rows = self._rows(is_filled, is_stray)
+            raise self._error(rows, _stray_problem(reading.kind, len(rows), kind is None))
+        if reading.doubt:
+            raise self._error(self._rows(is_filled, reading.doubtful), reading.doubt)
+        numbers = self._spread(is_filled, reading.numbers, np.nan)
+        if reading.kind == "boolean" and not np.isnan(numbers).any():
+            numbers = numbers.astype(bool)
+        elif reading.is_whole and (np.abs(numbers) < 2**53).all():
+            numbers = numbers.astype(np.int64)
+        return Values(reading.kind, numbers, spelling=reading.spelling)
+
+    def _best_reading(self, cells: pl.Series, counts: Array, kind: Kind | None) -> Reading | None:
+        """The reading that most rows fit, or None for a column of words."""
+        if kind is None and not _may_be_typed(cells, counts):
+            return None
+        readers = [_read_booleans, read_numbers, read_times] if kind != "date" else []
+        readers += [read_dates] if kind in (None, "date") else []
+        best, best_share = None, -1.0
+        for reader in readers:
+            reading = reader(cells, self.spelling, self.notation, kind is None)
+            share = counts[~np.isnan(reading.numbers)].sum() / counts.sum()
+            if share == 1:
+                return reading
+            # True, false and a third word are a category, not booleans with a fault.
+            if share > best_share and (reading.kind != "boolean" or kind == "boolean"):
+                best, best_share = reading, share
+        if kind is not None or best is None:
+            return best
+        words = cells.filter(np.isnan(best.numbers)).str.contains(r"^\p{L}").sum()
+        is_mixed_codes = words > _MANY_WORDS and best_share < 0.9  # such as ticket numbers
+        return best if best_share > 0.5 and not is_mixed_codes else None
+
+    def _category(self, cells: pl.Series, is_filled: Array) -> Values:
+        """NA is missing among codes made of digits, and a level like any other among words."""
+        distinct = self.distinct
+        if not is_filled.all() and len(cells) and not cells.cast(float, strict=False).has_nulls():
+            distinct = distinct.clone().scatter(np.flatnonzero(~is_filled), None)
+        return Values("category", self.codes, distinct.to_list())
+
+    def _spread(self, is_filled: Array, of_cells: Array, missing: object) -> Array:
+        of_codes = np.full(len(is_filled) + 1, missing)
+        of_codes[:-1][is_filled] = of_cells
+        return of_codes.take(self.codes)
+
+    def _rows(self, is_filled: Array, is_chosen: Array | None) -> Integers:
+        return np.flatnonzero(self._spread(is_filled, np.asarray(is_chosen), False))
+
+    def _error(self, rows: Integers, problem: str) -> CellError:
+        cell = self.distinct[int(self.codes[rows[0]])]
+        return CellError(f"{cell[:60]!r} {problem}", int(rows[0]))
+
+
+def _are_codes(cells: pl.Series) -> bool:
+    return cells.str.contains(_ZERO_PADDED).any() and not cells.str.contains(r"^\d*[.,]\d+$").any()
+
+
+def _may_be_typed(cells: pl.Series, counts: Array) -> bool:
+    """A cheap test that spares columns of words and ids the readers' patterns."""
+    start = r"(?i)^(\W*\d|\W*inf|true$|false$|[a-z]{3,9}\.?,?[ /-]+(\d|[a-z]{3,9}\.? \d))"
+    return bool(counts[cells.str.contains(start).to_numpy()].sum() * 2 > counts.sum())
+
+
+def _read_booleans(cells: pl.Series, *_: object) -> Reading:
+    lower = cells.str.to_lowercase()
+    numbers = lower.replace_strict({"true": 1, "false": 0}, default=None, return_dtype=pl.Float64)
+    return Reading("boolean", numbers.to_numpy(), {"example": cells[0]})
+
+
+def _stray_problem(kind: Kind, n_rows: int, is_inferred: bool) -> str:
+    others = f" (nor are {n_rows - 1} more rows)" if n_rows > 1 else ""
+    remedy = ", or list the column under categorical or ignore (--categorical, --ignore)"
+    return f"is not a {kind}{others}; correct or empty the cell{remedy if is_inferred else ''}"

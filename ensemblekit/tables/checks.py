@@ -1,0 +1,145 @@
+"""Checking the columns that are not features: the target, weights, offsets and groups."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ensemblekit.arrays import Array, Floats, Integers
+from ensemblekit.errors import DataError
+from ensemblekit.tables.dataset import Dataset, Given
+from ensemblekit.tables.levels import LevelIndex, level_weights
+from ensemblekit.tables.values import Values, level_of
+from ensemblekit.targets import Task
+
+MAX_CLASSES = 1000
+_MOST_DOUBTFUL_VALUES = 30
+
+
+def refuse_rows(given: Given, is_wrong: Array, problem: str, remedy: str) -> None:
+    if is_wrong.any():
+        rows = np.flatnonzero(is_wrong.reshape(len(is_wrong), -1).any(axis=1))
+        raise DataError(
+            f"{given} is {problem} in {len(rows)} of {len(is_wrong)} rows, "
+            f"first in {given.table.place(rows[0])}; {remedy}"
+        )
+
+
+def finite_numbers(given: Given) -> Floats:
+    """(rows,) for one column, else (rows, columns)."""
+    columns = [given.table.column(name, "number").numbers() for name in given.names]
+    stacked = columns[0] if len(columns) == 1 else np.column_stack(columns)
+    # Always a copy: kernels compile anew for read-only arrays, and the caller's must not change.
+    numbers = np.array(stacked, dtype=np.float64, order="C")
+    refuse_rows(given, ~np.isfinite(numbers), "missing or infinite", "fill or drop those rows")
+    return numbers
+
+
+def _single(given: Given) -> Given:
+    if len(given.names) != 1:
+        raise DataError(f"{given} has {len(given.names)} columns; give one value a row")
+    return given
+
+
+def weights_of(data: Dataset) -> Floats | None:
+    """Weights count as repeats. Those whose positive mean is below 1 are scaled up to it."""
+    if (given := data.given.get("sample_weight")) is None:
+        return None
+    weights = finite_numbers(_single(given))
+    refuse_rows(given, weights < 0, "negative", "a weight must be zero or more")
+    if not weights.any():
+        raise DataError(f"{given} is zero in all {len(weights)} rows; give some rows a weight")
+    with np.errstate(over="ignore"):
+        mean = weights[weights > 0].mean()
+    if not np.isfinite(mean):
+        raise DataError(f"{given} adds up to more than a float can hold; scale the weights down")
+    return weights / mean if mean < 1 else weights
+
+
+def offset_of(data: Dataset) -> Floats | None:
+    if given := data.given.get("offset"):
+        return finite_numbers(given)
+    if given := data.given.get("exposure"):
+        exposure = finite_numbers(_single(given))
+        refuse_rows(given, exposure <= 0, "zero or negative", "drop the rows with no exposure")
+        return np.log(exposure)
+    return None
+
+
+def groups_of(data: Dataset) -> Integers | None:
+    """Codes from zero, in the order in which the groups first appear."""
+    if (given := data.given.get("group")) is None:
+        return None
+    values = _single(given).table.column(given.names[0], "category")
+    codes = LevelIndex(list(level_weights(values, None))).codes(values)
+    refuse_rows(given, codes < 0, "missing", "give every row a group")
+    _, first_rows = np.unique(codes, return_index=True)
+    return first_rows.argsort().argsort().astype(np.int32)[codes]
+
+
+def target_values(data: Dataset) -> Values:
+    """A target of one column, as text if it is listed as categorical."""
+    given = data.given["y"]
+    is_listed = given.by_name and given.names[0] in data.categorical
+    values = given.table.column(given.names[0], "category" if is_listed else None)
+    if values.kind == "date":
+        raise DataError(f"{given} holds dates; convert them to numbers or to text")
+    return values
+
+
+def infer_task(data: Dataset, weights: Floats | None) -> Task:
+    """Text, booleans and two values mean classes. A few whole numbers could mean either."""
+    given, values = data.given["y"], target_values(data)
+    if len(given.names) > 1:
+        return "classification" if np.isin(finite_numbers(given), (0, 1)).all() else "regression"
+    if values.kind != "number" or set(data.names("y")) & set(data.categorical):
+        return "classification"
+    numbers = finite_numbers(given)
+    numbers = numbers if weights is None else numbers[weights > 0]
+    if len(np.unique(numbers[:4096])) > _MOST_DOUBTFUL_VALUES:
+        return "regression"
+    distinct = np.unique(numbers)
+    if len(distinct) == 2:
+        return "classification"
+    if 2 < len(distinct) <= _MOST_DOUBTFUL_VALUES and (distinct % 1 == 0).all():
+        raise DataError(
+            f"{given} holds {len(distinct)} different whole numbers, which could be classes or "
+            'amounts; say which with task="classification" or task="regression" (--task)'
+        )
+    return "regression"
+
+
+def classes_of(given: Given, values: Values, weights: Floats | None) -> tuple[Any, ...]:
+    """The labels of the rows that count, sorted and as they were given."""
+    levels = level_weights(values, weights)
+    if len(levels) > MAX_CLASSES:
+        raise DataError(
+            f"{given} has {len(levels)} classes, past the limit of {MAX_CLASSES}; "
+            'merge rare classes or, if it holds amounts, use task="regression"'
+        )
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values.coded()[1]]
+    labels = {level: cell for cell in reversed(cells) if (level := level_of(cell)) in levels}
+    types = set(map(type, labels.values()))
+    return tuple(sorted(labels.values() if types == {str} or types <= {int, float, bool} else levels))
+
+
+def class_codes(
+    given: Given, values: Values, classes: Sequence[Any], weights: Floats | None
+) -> Integers:
+    codes, distinct = values.coded()
+    is_gap = [level_of(cell) is None or cell in (np.inf, -np.inf) for cell in distinct]
+    refuse_rows(given, np.array([*is_gap, True])[codes], "missing or infinite", "drop those rows")
+    index = LevelIndex([str(level_of(label)) for label in classes])
+    y = index.codes(Values(values.kind, codes, distinct))
+    is_unknown = y < 0 if weights is None else (y < 0) & (weights > 0)
+    example = distinct[codes[is_unknown.argmax()]]
+    problem = f"a class that the model has not seen, such as {example!r},"
+    refuse_rows(given, is_unknown, problem, "correct or drop those rows")
+    return np.maximum(y, 0)
+
+
+def label_matrix(given: Given) -> Floats:
+    y = finite_numbers(given)
+    remedy = 'several target columns are 0/1 labels, or else numbers with task="regression"'
+    refuse_rows(given, (y != 0) & (y != 1), "neither 0 nor 1", remedy)
+    return y

@@ -1,0 +1,49 @@
+"""The matrix that learners see: the user's own if it will do, else one built column by column."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ensemblekit.arrays import Array
+from ensemblekit.context import Context
+from ensemblekit.tables.sources import float_type
+from ensemblekit.tables.table import Table
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_ROWS_WORTH_THREADS = 20_000
+
+
+def as_floats(matrix: Any) -> Any:
+    """A matrix of numbers as native, aligned floats. One that is already so is not touched."""
+    if not isinstance(matrix, np.ndarray):
+        return matrix if matrix.has_canonical_format else matrix.sorted_indices()
+    return np.require(matrix, float_type(matrix.dtype), "A")
+
+
+def map_columns(
+    work: Callable[[T], R], columns: Sequence[T], table: Table, context: Context
+) -> list[R]:
+    if table.n_rows < _ROWS_WORTH_THREADS:
+        return [work(column) for column in columns]
+    return context.map(work, columns)
+
+
+def stack(columns: Sequence[Array], table: Table, context: Context) -> Array:
+    """One column-major matrix: float32 if that loses nothing, which halves the memory."""
+    is_single = all(_fits_float32(column[:256]) for column in columns) and all(
+        map_columns(_fits_float32, columns, table, context)
+    )
+    matrix = np.empty((table.n_rows, len(columns)), np.float32 if is_single else np.float64, "F")
+    map_columns(lambda at: np.copyto(matrix[:, at], columns[at]), range(len(columns)), table, context)
+    return matrix
+
+
+def _fits_float32(column: Array) -> bool:
+    if float_type(column.dtype) is np.float32:
+        return True
+    with np.errstate(over="ignore"):
+        single = column.astype(np.float32)
+    return bool(((single == column) | np.isnan(single)).all())

@@ -1,0 +1,172 @@
+"""What a model remembers of its training table, and how it reads later tables the same way."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from ensemblekit.arrays import Array, Floats
+from ensemblekit.context import Context
+from ensemblekit.errors import DataError
+from ensemblekit.features import Column, Features
+from ensemblekit.predictors import Fitted, fitted
+from ensemblekit.tables import checks
+from ensemblekit.tables.dataset import Dataset, Given, Role
+from ensemblekit.tables.levels import LevelIndex
+from ensemblekit.tables.matrices import as_floats, map_columns, stack
+from ensemblekit.tables.rows import cell_encoder
+from ensemblekit.tables.sources import as_table
+from ensemblekit.tables.table import Table
+from ensemblekit.tables.values import Values
+from ensemblekit.targets import Labels, Task
+
+
+@fitted("schema")
+class Schema(Fitted):
+    """The features, the target and the other roles of one fit."""
+
+    columns: tuple[Column, ...]
+    named: bool
+    """False if the training data was an array, whose columns are matched by position."""
+    kinds: dict[str, Literal["boolean", "date", "empty"]]
+    """The columns that are neither numbers nor categories. An empty one is never read."""
+    spellings: dict[str, dict[str, str]]
+    left_out: dict[str, str]
+    """Why each of these columns is not a feature."""
+    left_out_at: tuple[int, ...]
+    """Where they stood among the features."""
+    roles: dict[Role, tuple[str, ...]]
+    """The columns that played each role; none if it was an argument of its own."""
+    classes: tuple[bool | int | float | str, ...] | None
+    n_targets: int
+
+    @property
+    def task(self) -> Task:
+        return "regression" if self.classes is None else "classification"
+
+    @functools.cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @functools.cached_property
+    def needs_offset(self) -> bool:
+        return "offset" in self.roles or "exposure" in self.roles
+
+    @functools.cached_property
+    def is_numeric(self) -> bool:
+        """Whether a matrix of numbers needs no encoding."""
+        return not self._indexes and set(self.kinds.values()) <= {"boolean"}
+
+    def kind_of(self, column: Column) -> Literal["number", "boolean", "date", "category", "empty"]:
+        return self.kinds.get(column.name, "number") if column.levels is None else "category"
+
+    def validate(self, columns: Sequence[Column]) -> None:
+        if not self.columns or len(set(self.names)) != len(self.names):
+            raise ValueError("the features must have names of their own")
+        if self.n_targets < 1 or len(set(self.classes or ())) != len(self.classes or ()):
+            raise ValueError("the target has no columns, or repeats a class")
+
+    def dataset(
+        self, X: Any, given: Mapping[Role, Any], also: Sequence[Role] = (), source: str = "X"
+    ) -> Dataset:
+        """`X` with the roles `given`. The offset, and `also`, default to training's columns."""
+        table = as_table(X, source)
+        chosen = {role: value for role, value in given.items() if value is not None}
+        has_offset = "offset" in chosen or "exposure" in chosen
+        if has_offset and not self.needs_offset:
+            raise DataError("the model was fitted with no offset or exposure; leave it out")
+        for role in (*also, *(() if has_offset else ("offset", "exposure"))):
+            names = self.roles.get(role)
+            if role in chosen or names is None:
+                continue
+            if names and all(name in table for name in names):
+                chosen[role] = names[0] if len(names) == 1 else names
+            elif role in ("y", "offset", "exposure"):
+                column = f"add the column {', '.join(map(repr, names))}, or " if names else ""
+                raise DataError(f"{table.source} lacks the model's {role}; {column}pass {role}=")
+        return Dataset.of(table, chosen)
+
+    def features(self, data: Dataset, context: Context) -> Features:
+        table = self._matched(data)
+        offset = checks.offset_of(data)
+        if table.matrix is not None and self.is_numeric:
+            is_whole = len(table.names) == len(self.names)
+            kept = table.matrix if is_whole else table.matrix[:, [*map(table.position, self.names)]]
+            return Features(as_floats(kept), self.columns, offset)
+        if not isinstance(table.matrix, np.ndarray | None):
+            raise DataError(f"{table.source} is sparse, but the model has categories or dates")
+        encoded = map_columns(lambda it: self._read(it, table), self.columns, table, context)
+        return Features(stack(encoded, table, context), self.columns, offset)
+
+    def _matched(self, data: Dataset) -> Table:
+        """The table under the training columns' names. An array's are found by position."""
+        table = data.table
+        if table.named and (self.named or all(name in table for name in self.names)):
+            return table
+        inputs, names = data.inputs(), list(self.names)
+        if len(inputs) != len(names):
+            for at, name in zip(self.left_out_at, self.left_out, strict=True):
+                names.insert(at, name)
+        if len(inputs) != len(names):
+            remedy = "a row is shaped (1, columns)" if len(inputs) == 1 else "give the same columns"
+            raise DataError(
+                f"{table.source} has {len(inputs)} columns, but the model has {len(self.names)} "
+                f"features; {remedy}"
+            )
+        if len(inputs) == len(table.names):
+            return table.renamed(names)
+        new_names = dict(zip(inputs, names, strict=True))
+        return table.renamed([new_names.get(name, "") for name in table.names])
+
+    def _read(self, column: Column, table: Table) -> Array:
+        kind = self.kind_of(column)
+        if kind == "empty":
+            return np.full(table.n_rows, np.nan, np.float32)
+        return self.encode(column, table.column(column.name, kind, self.spellings.get(column.name)))
+
+    def encode(self, column: Column, values: Values) -> Array:
+        if column.levels is None:
+            return values.numbers()
+        return self._indexes[column.name].numbers(values)
+
+    @functools.cached_property
+    def _indexes(self) -> dict[str, LevelIndex]:
+        return {it.name: LevelIndex(it.levels) for it in self.columns if it.levels is not None}
+
+    def encode_row(self, row: Mapping[str, Any]) -> Floats | None:
+        """One row as a matrix, or None if it needs the care that a table gets."""
+        try:
+            return np.array([[encode(row[name]) for name, encode in self._cell_encoders]])
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return None
+
+    @functools.cached_property
+    def _cell_encoders(self) -> list[tuple[str, Callable[[Any], float]]]:
+        return [
+            (it.name, cell_encoder(self.kind_of(it), self._indexes.get(it.name)))
+            for it in self.columns
+        ]
+
+    def labels(self, data: Dataset, offset: Floats | None) -> Labels:
+        given, weights = data.given["y"], checks.weights_of(data)
+        if not data.table.n_rows:
+            raise DataError(f"{data.table.source} has 0 rows; give at least one")
+        if len(given.names) != self.n_targets:
+            raise DataError(f"{given} has {len(given.names)} columns; give {self.n_targets}")
+        return Labels(
+            y=self._answers(given, weights),
+            n_classes=None if self.classes is None else len(self.classes),
+            weights=weights,
+            groups=checks.groups_of(data),
+            offset=offset,
+        )
+
+    def _answers(self, given: Given, weights: Floats | None) -> Array:
+        if self.classes is None:
+            return checks.finite_numbers(given)
+        if self.n_targets > 1:
+            return checks.label_matrix(given)
+        is_text = any(isinstance(label, str) for label in self.classes)
+        values = given.table.column(given.names[0], "category" if is_text else None)
+        return checks.class_codes(given, values, self.classes, weights)

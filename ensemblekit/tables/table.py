@@ -1,0 +1,127 @@
+"""The one view of rows and columns behind arrays, dataframes and files."""
+
+import collections
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ensemblekit.arrays import Integers
+from ensemblekit.errors import DataError, suggest
+from ensemblekit.tables.values import Kind, Spelling, Values, is_missing, level_of
+
+
+class CellError(DataError):
+    """A fault in one cell of a column. The table adds the column's name and the row's place."""
+
+    def __init__(self, problem: str, row: int = 0) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+@attrs.frozen(kw_only=True, eq=False, slots=False)
+class Table:
+    """Columns that are converted only when asked for, so that an unused one cannot fail.
+
+    `source` is what messages call the table. An array is not `named`: its columns are x0, x1, ...
+    and if it holds only numbers, it is kept whole as `matrix`.
+    """
+
+    source: str
+    names: tuple[str, ...]
+    n_rows: int
+    read: Callable[[int, Kind | None, Spelling], Values]
+    named: bool = True
+    matrix: Any = None
+    lines: Integers | None = None
+    first_row: int = 0
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions = collections.defaultdict(list)
+        for at, name in enumerate(self.names):
+            positions[name].append(at)
+        return dict(positions)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._positions
+
+    def position(self, name: str) -> int:
+        found = self._positions.get(name, [])
+        if not found:
+            alike = [known for known in self.names if _loosely(known) == _loosely(name)]
+            remedy = f"did you mean {alike[0]}?" if alike else suggest(name, self.names)
+            raise DataError(f"{self.source} has no column {name!r}; {remedy}")
+        if len(found) > 1:
+            raise DataError(
+                f"{self.source} has {len(found)} columns named {name!r}; rename or remove one"
+            )
+        return found[0]
+
+    def name_of(self, column: str | int) -> str:
+        """The name of a column that is given by name or by position."""
+        is_position = isinstance(column, int | np.integer) and not isinstance(column, bool)
+        if is_position and str(column) not in self and abs(int(column) + 0.5) < len(self.names):
+            return self.names[int(column)]
+        return self.names[self.position(str(column))]
+
+    def column(
+        self, name: str, kind: Kind | None = None, spelling: Spelling | None = None
+    ) -> Values:
+        """A column as it is or, given a `kind`, as that kind. "text" types it from its cells."""
+        at = self.position(name)
+        try:
+            return as_kind(self.read(at, kind, spelling or {}), kind, spelling or {})
+        except DataError as error:
+            place = f", {self.place(error.row)}" if isinstance(error, CellError) else ""
+            column = f", column {name!r}" if self.named or len(self.names) > 1 else ""
+            raise DataError(f"{self.source}{place}{column}: {error}") from None
+
+    def place(self, row: int) -> str:
+        return f"row {self.first_row + row}" if self.lines is None else f"line {self.lines[row]}"
+
+    def take(self, rows: Integers) -> "Table":
+        """Some of the rows. Their columns are still typed from all of the rows."""
+        return attrs.evolve(
+            self,
+            n_rows=len(rows),
+            read=lambda at, kind, spelling: self._read_rows(at, kind, spelling, rows),
+            matrix=None if self.matrix is None else self.matrix[rows],
+            lines=None if self.lines is None else self.lines[rows],
+        )
+
+    def _read_rows(self, at: int, kind: Kind | None, spelling: Spelling, rows: Integers) -> Values:
+        try:
+            return as_kind(self.read(at, kind, spelling), kind, spelling).take(rows)
+        except CellError as error:
+            raise DataError(f"in {self.place(error.row)}, {error}") from None
+
+    def renamed(self, names: Sequence[str]) -> "Table":
+        return attrs.evolve(self, names=tuple(names))
+
+
+def _loosely(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def as_kind(values: Values, kind: Kind | None, spelling: Spelling) -> Values:
+    """`values`, ready to be read as `kind`: text is parsed, and a date is never a number."""
+    if kind in (None, "category"):
+        return values
+    if values.is_text:
+        from ensemblekit.tables.cells import parse_distinct
+
+        codes, distinct = values.coded()
+        texts = [None if is_missing(cell) else _as_text(cell) for cell in distinct]
+        return parse_distinct(codes, texts, None if kind == "text" else kind, spelling)
+    if kind == "text":
+        return values
+    if (values.kind == "date") != (kind == "date") and not np.isnan(values.numbers()).all():
+        raise DataError(f"holds {values.kind}s where {kind}s are needed; convert it")
+    return values
+
+
+def _as_text(cell: Any) -> str | None:
+    return cell if isinstance(cell, str) else level_of(cell)
