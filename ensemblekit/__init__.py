@@ -13,9 +13,10 @@ from ensemblekit.errors import (
     suggest,
 )
 from ensemblekit.features import Column, Features, TrainingFeatures
+from ensemblekit.files.reading import read_table
 from ensemblekit.fitting import fit
 from ensemblekit.line_search import Leaves
-from ensemblekit.model import Model
+from ensemblekit.model import Model, load
 from ensemblekit.parts import Part, part, setting
 from ensemblekit.predictors import Fitted, LeafPredictor, Predictor, fitted
 from ensemblekit.protocols import Combiner, Extra, LeafLearner, Learner, Loss, Sampler
@@ -57,9 +58,11 @@ __all__ = [
     "fit",
     "fitted",
     "hookimpl",
+    "load",
     "load_spec",
     "metrics",
     "part",
+    "read_table",
     "register",
     "setting",
     "suggest",

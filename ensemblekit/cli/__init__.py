@@ -8,11 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
-from ensemblekit.cli import plugins, spec, warmup
+from ensemblekit.cli import evaluate, fit, inspect, plugins, predict, spec, warmup
 from ensemblekit.cli.console import tell
 from ensemblekit.errors import EnsembleKitError, EnsembleKitWarning
 
 COMMANDS: list[Callable[..., None]] = [
+    fit.fit,
+    predict.predict,
+    evaluate.evaluate,
+    inspect.inspect,
     spec.spec,
     plugins.plugins,
     warmup.warmup,

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from ensemblekit.arrays import Floats
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import Batch
 from ensemblekit.model import Model
@@ -15,10 +16,9 @@ _FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _SIGNED_NUMBER = r"^\s*[+-]\d*[.,]?\d+([eE][+-]?\d+)?\s*$"
 
 
-def predictions(model: Model, batch: Batch, keep: Sequence[str]) -> pl.DataFrame:
+def predictions(model: Model, batch: Batch, raw: Floats, keep: Sequence[str]) -> pl.DataFrame:
     """The kept columns as they were written, the prediction, and any class probabilities."""
-    schema, raw = model.schema, model.raw_predict(batch.table)
-    decided = model.decide(raw)
+    schema, decided = model.schema, model.decide(raw)
     targets = schema.roles["y"]
     if decided.ndim == 1:
         names = [str(label) for label in _spelt(model, pl.Series(schema.classes or ()))]

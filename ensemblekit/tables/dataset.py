@@ -68,6 +68,11 @@ class Dataset:
         taken = {name for role in self.given for name in self.names(role)}
         return [name for name in self.table.names if name not in taken]
 
+    def without(self, role: Role) -> "Dataset":
+        """The same data with nothing in this role. Its columns do not become features."""
+        given = {other: held for other, held in self.given.items() if other != role}
+        return attrs.evolve(self, given=given, ignore=self.ignore + self.names(role))
+
     def take(self, rows: Integers) -> "Dataset":
         given = {
             role: attrs.evolve(held, table=held.table.take(rows))

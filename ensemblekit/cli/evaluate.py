@@ -1,0 +1,31 @@
+"""The `evaluate` command."""
+
+import json
+
+from ensemblekit.cli import options
+from ensemblekit.cli.console import show
+from ensemblekit.files.reading import DataFile, TextFormat
+from ensemblekit.model import load
+
+
+@options.with_text_options
+def evaluate(
+    model_path: options.ModelPath,
+    data: options.DataPath,
+    target: options.Target = None,
+    weight: options.Weight = None,
+    offset: options.Offset = None,
+    exposure: options.Exposure = None,
+    as_json: options.AsJson = False,
+    threads: options.Threads = None,
+    *,
+    text_format: TextFormat,
+) -> None:
+    """Score a model on a data file. The columns' roles default to those of the fit."""
+    model = load(model_path, threads=threads)
+    table, y = DataFile(data, text_format).whole(), options.target_of(target)
+    scores = model.evaluate(table, y, sample_weight=weight, offset=offset, exposure=exposure)
+    if as_json:
+        show(json.dumps(scores))
+    else:
+        options.show_scores(scores)

@@ -1,0 +1,80 @@
+"""The `fit` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ensemblekit.cli import options
+from ensemblekit.cli.console import progress_bar, show, tell
+from ensemblekit.cli.options import column_option
+from ensemblekit.files.reading import DataFile, TextFormat
+from ensemblekit.fitting import checked_seed, fit_dataset, stated_task, training_data
+from ensemblekit.specs import DEFAULT_SPEC, parse_overrides, read_spec
+from ensemblekit.tables.checks import infer_task, weights_of
+from ensemblekit.tables.dataset import Role
+from ensemblekit.tables.splits import hold_out
+
+
+@options.with_text_options
+def fit(
+    data: options.DataPath,
+    target: options.Target = None,
+    spec: Annotated[str, typer.Option(help="A shipped spec's name, or a file.")] = DEFAULT_SPEC,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Where to save it.")
+    ] = None,
+    holdout: Annotated[
+        float | None, typer.Option(metavar="FRACTION", help="Keep rows out and score on them.")
+    ] = None,
+    validation: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rows for early stopping.")
+    ] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="classification|regression", help="Omitted: inferred.")
+    ] = None,
+    weight: options.Weight = None,
+    offset: options.Offset = None,
+    exposure: options.Exposure = None,
+    group: Annotated[str | None, column_option("Rows that belong together.")] = None,
+    ignore: Annotated[list[str] | None, column_option("Leave it out. Repeatable.")] = None,
+    categorical: Annotated[list[str] | None, column_option("Treat as text. Repeatable.")] = None,
+    seed: Annotated[int, typer.Option(help="Of every random choice.")] = 0,
+    threads: options.Threads = None,
+    *,
+    text_format: TextFormat,
+) -> None:
+    """Fit a spec to a data file."""
+    options.check_output(output, data, validation, Path(spec))
+    learner, defaults = read_spec(spec, parse_overrides(assignments or ()))
+    chosen_task = stated_task(learner, task or defaults.task)  # type: ignore[arg-type]
+    roles: dict[Role, object] = {"y": options.target_of(target), "sample_weight": weight}
+    roles |= {"offset": offset, "exposure": exposure, "group": group}
+    table = DataFile(data, text_format).whole()
+    rows = training_data(table, roles, defaults, categorical=categorical or (), ignore=ignore or ())
+    held_out = None
+    if holdout is not None:
+        chosen_task = chosen_task or infer_task(rows, weights_of(rows))
+        rows, held_out = hold_out(rows, chosen_task, holdout, checked_seed(seed))
+        if not learner.uses("groups"):  # the split has used them
+            rows = rows.without("group")
+    with progress_bar("fitting") as progress:
+        model = fit_dataset(
+            learner,
+            rows,
+            task=chosen_task,
+            seed=seed,
+            threads=threads,
+            eval_set=validation and DataFile(validation, text_format).whole(),
+            progress=progress,
+        )
+    size = f"{rows.table.n_rows} rows and {len(model.schema.columns)} features"
+    if output:
+        model.save(output)
+    tell(f"fitted {spec} for {model.task} on {size}; " + (f"saved {output}" if output else "-o saves it"))
+    if held_out:
+        show(f"held-out score on {held_out.table.n_rows} rows")
+        options.show_scores(model.evaluate(held_out.table))

@@ -1,0 +1,45 @@
+"""The `predict` command."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ensemblekit.atomic import atomic_write
+from ensemblekit.cli import options
+from ensemblekit.files.reading import DataFile, TextFormat
+from ensemblekit.model import load
+
+
+@options.with_text_options
+def predict(
+    model_path: options.ModelPath,
+    data: options.DataPath,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="CSV, or Parquet if so named."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, options.column_option("Copy it to the output, as for an id. Repeatable.")
+    ] = None,
+    offset: options.Offset = None,
+    exposure: options.Exposure = None,
+    threads: options.Threads = None,
+    *,
+    text_format: TextFormat,
+) -> None:
+    """Write a prediction, and any class probabilities, for each row of a data file."""
+    from ensemblekit.files import writing
+
+    options.check_output(output, model_path, data)
+    model = load(model_path, threads=threads)
+    frames = (
+        writing.predictions(model, batch, model.raw_predict(batch.table, offset, exposure), keep or ())
+        for batch in DataFile(data, text_format).batches()
+    )
+    with atomic_write(output) if output else contextlib.nullcontext(sys.stdout.buffer) as file:
+        is_parquet = output and output.suffix.lower() in (".parquet", ".pq")
+        (writing.write_parquet if is_parquet else writing.write_csv)(frames, file)
+        file.flush()
