@@ -128,14 +128,16 @@ def stated_task(learner: Learner, task: Task | None) -> Task | None:
     implied = learner.implied_task()
     task = _conformed("task", task, Task | None)
     if task and implied and task != implied:
-        raise SpecError(f"is {task}, but the model's settings are for {implied}; change one", "task")
+        raise SpecError(
+            f"is {task}, but the model's settings are for {implied}; change one", "task"
+        )
     return task or implied
 
 
 def checked_seed(seed: int) -> int:
     if (seed := _conformed("seed", seed, int)) < 0:
         raise SpecError(f"must be at least 0, but is {seed}", "seed")
-    return seed
+    return int(seed)
 
 
 def _conformed(name: str, value: Any, annotation: Any) -> Any:

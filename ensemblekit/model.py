@@ -58,7 +58,9 @@ class Model:
             raise _no_probabilities()
         return self.raw_predict(X, offset, exposure)
 
-    def staged_predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Iterator[Array]:
+    def staged_predict(
+        self, X: Any, *, offset: Any = None, exposure: Any = None
+    ) -> Iterator[Array]:
         """`predict` after each round."""
         return map(self.decide, self._stages(X, offset, exposure))
 

@@ -74,7 +74,10 @@ def fit(
     size = f"{rows.table.n_rows} rows and {len(model.schema.columns)} features"
     if output:
         model.save(output)
-    tell(f"fitted {spec} for {model.task} on {size}; " + (f"saved {output}" if output else "-o saves it"))
+    tell(
+        f"fitted {spec} for {model.task} on {size}; "
+        + (f"saved {output}" if output else "-o saves it")
+    )
     if held_out:
         show(f"held-out score on {held_out.table.n_rows} rows")
         options.show_scores(model.evaluate(held_out.table))

@@ -72,4 +72,10 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
 
 
 def show_scores(scores: Mapping[str, float]) -> None:
-    show_table((), [(name, f"{value:.4f}" if 0.01 <= abs(value) < 1e6 else value) for name, value in scores.items()])
+    show_table(
+        (),
+        [
+            (name, f"{value:.4f}" if 0.01 <= abs(value) < 1e6 else value)
+            for name, value in scores.items()
+        ],
+    )

@@ -36,7 +36,9 @@ def predict(
     options.check_output(output, model_path, data)
     model = load(model_path, threads=threads)
     frames = (
-        writing.predictions(model, batch, model.raw_predict(batch.table, offset, exposure), keep or ())
+        writing.predictions(
+            model, batch, model.raw_predict(batch.table, offset, exposure), keep or ()
+        )
         for batch in DataFile(data, text_format).batches()
     )
     with atomic_write(output) if output else contextlib.nullcontext(sys.stdout.buffer) as file:

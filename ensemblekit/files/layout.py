@@ -93,7 +93,7 @@ def _commonest(widths: list[int]) -> int:
 
 
 def _evenness(records: list[Record]) -> tuple[int, ...]:
-    """How many rows a separator splits into the same number of cells. Empty if it is none."""
+    """The rows that a separator splits alike, less the others. Empty if it is no separator."""
     widths = [len(record.cells) for record in records]
     split = [width for width in widths if width > 1]
     if not split:
@@ -101,7 +101,7 @@ def _evenness(records: list[Record]) -> tuple[int, ...]:
     first = next(at for at, width in enumerate(widths) if width > 1)
     if first and (first > MAX_TITLE_ROWS or len(split) < max(2, (len(widths) - first) / 2)):
         return ()
-    return (split.count(_commonest(split)),)
+    return (2 * split.count(_commonest(split)) - len(widths),)
 
 
 def _without_titles(records: list[Record]) -> list[Record]:

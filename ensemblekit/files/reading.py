@@ -64,7 +64,7 @@ class Batch:
 
 @attrs.define
 class DataFile:
-    path: Path = attrs.field(converter=lambda path: Path(path).expanduser())
+    path: str | os.PathLike[str]
     format: TextFormat = attrs.Factory(TextFormat)
     # What earlier batches showed of each column's notation.
     _spellings: dict[int, dict[str, str]] = attrs.field(factory=dict, init=False)
@@ -100,9 +100,9 @@ class DataFile:
     @contextlib.contextmanager
     def _open(self) -> Iterator[BinaryIO]:
         # polars gets an open file, never a path, which it could take for a URL or a pattern.
-        with self.path.open("rb") as file:
+        with Path(self.path).expanduser().open("rb") as file:
             source = file if file.seekable() else io.BytesIO(file.read())
-            is_packed = self.path.suffix.lower() == ".gz"
+            is_packed = Path(self.path).suffix.lower() == ".gz"
             yield cast(BinaryIO, gzip.GzipFile(fileobj=source) if is_packed else source)
 
     def _parquet(self, file: BinaryIO, whole: bool) -> Iterator[Batch]:
@@ -179,7 +179,9 @@ def _encoding(file: BinaryIO) -> str:
     # Plain ASCII tells nothing, so chardet is shown the first block that holds anything else.
     blocks = iter(lambda: file.read(2**16) + file.readline(), b"")
     first = next(blocks, b"")
-    sample = first if not first.isascii() else next((it for it in blocks if not it.isascii()), first)
+    sample = (
+        first if not first.isascii() else next((it for it in blocks if not it.isascii()), first)
+    )
     file.seek(0)
     return chardet.detect(sample, prefer_superset=True)["encoding"] or "utf-8"
 

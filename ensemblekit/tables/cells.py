@@ -1,6 +1,6 @@
 """Typing a column of text from all of its cells: numbers, booleans, dates or else a category."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
@@ -98,10 +98,8 @@ class _Column:
         """The reading that most rows fit, or None for a column of words."""
         if kind is None and not _may_be_typed(cells, counts):
             return None
-        readers = [_read_booleans, read_numbers, read_times] if kind != "date" else []
-        readers += [read_dates] if kind in (None, "date") else []
         best, best_share = None, -1.0
-        for reader in readers:
+        for reader in _READERS[kind]:
             reading = reader(cells, self.spelling, self.notation, kind is None)
             share = counts[~np.isnan(reading.numbers)].sum() / counts.sum()
             if share == 1:
@@ -149,6 +147,14 @@ def _read_booleans(cells: pl.Series, *_: object) -> Reading:
     lower = cells.str.to_lowercase()
     numbers = lower.replace_strict({"true": 1, "false": 0}, default=None, return_dtype=pl.Float64)
     return Reading("boolean", numbers.to_numpy(), {"example": cells[0]})
+
+
+_READERS: dict[Kind | None, list[Callable[[pl.Series, Spelling, Notation, bool], Reading]]] = {
+    None: [_read_booleans, read_numbers, read_dates, read_times],
+    "boolean": [_read_booleans, read_numbers],
+    "number": [read_numbers, _read_booleans, read_times],
+    "date": [read_dates],
+}
 
 
 def _stray_problem(kind: Kind, n_rows: int, is_inferred: bool) -> str:

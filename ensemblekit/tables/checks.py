@@ -120,7 +120,9 @@ def classes_of(given: Given, values: Values, weights: Floats | None) -> tuple[An
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values.coded()[1]]
     labels = {level: cell for cell in reversed(cells) if (level := level_of(cell)) in levels}
     types = set(map(type, labels.values()))
-    return tuple(sorted(labels.values() if types == {str} or types <= {int, float, bool} else levels))
+    return tuple(
+        sorted(labels.values() if types == {str} or types <= {int, float, bool} else levels)
+    )
 
 
 def class_codes(

@@ -84,9 +84,11 @@ class Dataset:
 def _names(columns: ColumnNames | None, table: Table, argument: str) -> tuple[str, ...]:
     if columns is None:
         return ()
-    listed = columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
+    listed = (
+        columns if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
+    )
     try:
-        return tuple(map(table.name_of, listed))  # type: ignore[arg-type]
+        return tuple(map(table.name_of, listed))
     except DataError as error:
         raise DataError(f"{argument}: {error}") from None
 

@@ -25,7 +25,8 @@ def from_pandas(series: Any) -> Values:
     if dtype.kind != "O" and isinstance(dtype, np.dtype):
         return from_array(series.to_numpy())
     if dtype.kind == "M":
-        return from_array(series.to_numpy("M8[us]", na_value=np.datetime64("NaT", "us")))
+        in_arrow = getattr(series.array, "__arrow_array__", None)
+        return from_array(in_arrow().to_numpy() if in_arrow else series.dt.tz_convert(None).to_numpy())
     if dtype.kind in "iufb" and not series.hasnans:
         return from_array(series.to_numpy(dtype.numpy_dtype))
     if dtype.kind in "iuf":

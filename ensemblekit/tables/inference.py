@@ -57,7 +57,8 @@ def prepare(data: Dataset, task: Task | None, context: Context) -> Prepared:
         columns=tuple(feature.column for feature in kept),
         named=table.named,
         kinds={it.column.name: it.kind for it in kept if it.kind in ("boolean", "date", "empty")},  # type: ignore[misc]
-        spellings={name: dict(it) for name, it in spellings.items() if it} | target.pop("spellings"),
+        spellings={name: dict(it) for name, it in spellings.items() if it}
+        | target.pop("spellings"),
         left_out=left_out,
         left_out_at=tuple(at for at, name in enumerate(inputs) if name in left_out),
         roles={role: data.names(role) for role in data.given},
@@ -70,7 +71,7 @@ def prepare(data: Dataset, task: Task | None, context: Context) -> Prepared:
 
 def _target_schema(data: Dataset, task: Task, weights: Floats | None) -> dict[str, Any]:
     given = data.given["y"]
-    schema = {"n_targets": len(given.names), "classes": None, "spellings": {}}
+    schema: dict[str, Any] = {"n_targets": len(given.names), "classes": None, "spellings": {}}
     if task == "regression":
         return schema
     if len(given.names) > 1:

@@ -37,7 +37,9 @@ def stack(columns: Sequence[Array], table: Table, context: Context) -> Array:
         map_columns(_fits_float32, columns, table, context)
     )
     matrix = np.empty((table.n_rows, len(columns)), np.float32 if is_single else np.float64, "F")
-    map_columns(lambda at: np.copyto(matrix[:, at], columns[at]), range(len(columns)), table, context)
+    map_columns(
+        lambda at: np.copyto(matrix[:, at], columns[at]), range(len(columns)), table, context
+    )
     return matrix
 
 

@@ -51,7 +51,7 @@ class Table:
     def position(self, name: str) -> int:
         found = self._positions.get(name, [])
         if not found:
-            alike = [known for known in self.names if _loosely(known) == _loosely(name)]
+            alike = [known for known in self.names if _loosely(known) == _loosely(name) != ""]
             remedy = f"did you mean {alike[0]}?" if alike else suggest(name, self.names)
             raise DataError(f"{self.source} has no column {name!r}; {remedy}")
         if len(found) > 1:

@@ -62,7 +62,7 @@ def _iso_days(cells: pl.Series) -> Floats | None:
             if moments.has_nulls() or not part.str.contains(r"^\d{4}").all():
                 break
         else:
-            return moments.to_physical().to_numpy() / DAY_MICROSECONDS
+            return np.asarray(moments.to_physical().to_numpy() / DAY_MICROSECONDS)
     return None
 
 
@@ -98,7 +98,7 @@ def _days(parts: pl.DataFrame, order: str) -> Floats:
     zone = pl.when(pl.col("sign") == "-").then(-zone).otherwise(zone).fill_null(0)
     clock = ((_clock_seconds().fill_null(0) - zone) * 1e6).round()
     microseconds = date.to_physical() * DAY_MICROSECONDS + clock
-    return parts.select(microseconds).to_series().to_numpy() / DAY_MICROSECONDS
+    return np.asarray(parts.select(microseconds).to_series().to_numpy() / DAY_MICROSECONDS)
 
 
 def _is_plausible(order: str, mark: pl.Expr) -> pl.Expr:
