@@ -35,9 +35,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def start(work: Callable[[], R]) -> Future[R]:
-    """Run `work` on another thread."""
-    return _pool().submit(work)
+def start(work: Callable[..., R], *arguments: object) -> Future[R]:
+    """Call `work` on another thread."""
+    return _pool().submit(work, *arguments)
 
 
 def map_in_threads(

@@ -6,6 +6,7 @@ from ensemblekit_plugins.boosting import GradientBoosting, ResidualBoosting
 from ensemblekit_plugins.combiners import Mean, Median, Vote
 from ensemblekit_plugins.losses import Logistic, Softmax, Squared
 from ensemblekit_plugins.samplers import Bootstrap, Subsample
+from ensemblekit_plugins.trees import Tree
 from ensemblekit_plugins.xgb import XGB
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     "Softmax",
     "Squared",
     "Subsample",
+    "Tree",
     "Vote",
 ]

@@ -1,33 +1,106 @@
-"""The three ways to compile a function.
+"""The ways to compile a function.
 
 Compiled code releases the GIL, checks no bounds and cannot allocate: callers pass every array in.
-Leaving out numba's reference counting makes it both run and compile faster.
+Left alone, numba optimizes and assembles a function again inside each of its callers, and once
+more for each literal argument and memory layout. Here only the outermost one is, and only once.
 """
 
+import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from types import SimpleNamespace
+from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
-import numba
+from numba import types
+from numba.core import compiler, registry
+from numba.core.codegen import JITCodeLibrary
 
+import ensemblekit as ek
 from ensemblekit_plugins.kernels.cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+Strided: TypeAlias = Annotated[ek.Array, "any layout"]
+"""Marks a kernel's parameter as the user's array: any strides, never written to."""
+
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
+
+
+class _SubroutineLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into a kernel, so it has no address to bind globals at."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        # Private subroutines can shed the arguments that they do not use.
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        kind = _SubroutineLibrary if self.state.flags.no_cpython_wrapper else _KernelLibrary
+        self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
+    def compile(self, given: Any) -> Any:
+        parameters = inspect.signature(self.py_func).parameters.values()
+        general = tuple(
+            kind.copy(layout="A", readonly=True)
+            if parameter.annotation == Strided
+            else types.unliteral(kind)
+            for kind, parameter in zip(given, parameters, strict=True)
+        )
+        entry_point = super().compile(general)
+        if general != tuple(given) and not self.targetoptions.get("no_cpython_wrapper"):
+            self._insert([kind._code for kind in given], entry_point, False)
+        return entry_point
+
+
+def _dispatcher(function: F, **options: Any) -> Any:
+    return _Dispatcher(function, {}, _OPTIONS | options, _Compiler)
 
 
 def kernel(function: F) -> F:
     """A function that Python calls. Its machine code is kept on disk."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = _dispatcher(function)
     dispatcher._cache = KernelCache(function)
     return cast(F, dispatcher)
 
 
 def subroutine(function: F) -> F:
     """A function that only compiled code may call."""
-    return cast(F, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+    return cast(F, _dispatcher(function, no_cpython_wrapper=True))
 
 
 def inline(function: F) -> F:
     """A subroutine that is merged into its callers, for the bodies of hot loops."""
-    return cast(F, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
+    return cast(F, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
+
+
+def summation(function: F) -> F:
+    """A subroutine that may add its floats in any order, which lets a sum vectorize."""
+    return cast(F, _dispatcher(function, no_cpython_wrapper=True, fastmath={"reassoc"}))

@@ -1,0 +1,145 @@
+"""The direct search's way through one tree, and its memory."""
+
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.kernels import aligned_zeros, kernel, subroutine
+from ensemblekit_plugins.kernels.primitives import at
+from ensemblekit_plugins.trees.binning import MAX_LANES, in_blocks
+from ensemblekit_plugins.trees.growing.categories import PADDING
+from ensemblekit_plugins.trees.growing.direct.scanning import scan_column, score_without_split
+from ensemblekit_plugins.trees.growing.direct.tallying import (
+    GATHERED,
+    HEAD,
+    SUM_LIMIT,
+    Tallies,
+    clear_cell,
+    convert_rows,
+    gather,
+    tally,
+)
+from ensemblekit_plugins.trees.growing.fixed_point import choose_scales, measure
+from ensemblekit_plugins.trees.growing.frontier import (
+    draw_column,
+    may_split,
+    may_use,
+    offer,
+    plant,
+    split_next,
+)
+from ensemblekit_plugins.trees.growing.inputs import Inputs, point_at
+from ensemblekit_plugins.trees.growing.leaves import (
+    close_leaves,
+    label_rest,
+    label_sample,
+    settle_nodes,
+)
+from ensemblekit_plugins.trees.growing.partition import list_rows, partition
+from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling, new_record
+
+# The kernel returns after about this many rows times columns, so that Ctrl-C is heard.
+_WORK_PER_CALL = 2**25
+
+
+class DirectGrower:
+    """Grows one tree at a time. `n_channels` is the most outputs or classes that it will meet."""
+
+    def __init__(
+        self,
+        tree: Sapling,
+        features: ek.TrainingFeatures,
+        context: ek.Context,
+        width: tuple[int, int],
+    ) -> None:
+        self.tree = tree
+        self._work = _new_tallies(tree, features, context, *width)
+
+    def grow(self, inputs: Inputs, context: ek.Context) -> None:
+        is_new = True
+        while not _grow(self.tree, self._work, inputs, is_new):
+            context.stop_if_cancelled()
+            is_new = False
+
+
+@kernel
+def _grow(tree: Sapling, work: Tallies, inputs: Inputs, is_new: bool) -> bool:
+    """Begin or continue a tree, and return whether it is complete."""
+    if is_new:
+        point_at(tree, inputs)
+        measure(tree, 0)
+        list_rows(tree, 0)
+        choose_scales(tree, SUM_LIMIT)
+        plant(tree, *convert_rows(tree, work))
+        _search(tree, work, 0)
+    effort = 0
+    while effort < _WORK_PER_CALL:
+        node = split_next(tree)
+        if node < 0:
+            close_leaves(tree)
+            label_sample(tree, 0)
+            settle_nodes(tree)
+            if tree.task.wants_rest:
+                label_rest(tree, 0)
+            return True
+        partition(tree, 0, SAMPLE, node)
+        for child in range(tree.nodes[node].child, tree.nodes[node].child + 2):
+            effort += _search(tree, work, child)
+    return False
+
+
+@subroutine
+def _search(tree: Sapling, work: Tallies, node: int) -> int:
+    """Offer the best split among the columns drawn for a node, and return the effort spent."""
+    if not may_split(tree, node):
+        return 0
+    gather(tree, work, node)
+    # Any split of two rows is as good as another.
+    n_wanted = 1 if work.node.n_rows == 2 and tree.rules.plain else tree.settings.max_features
+    best, any_varied, drawn = -np.inf, False, 0
+    while drawn < tree.task.n_candidates and (drawn < n_wanted or not any_varied):
+        column = draw_column(tree, drawn)
+        drawn += 1
+        if may_use(tree, node, column):
+            count = tally(tree, work, node, column)
+            if count > 1:
+                best, any_varied = scan_column(tree, work, node, column, count, best), True
+            size, cells, present = work.node.cell_size, at(work.cells, 0), at(work.present, 0)
+            for place in range(count):
+                clear_cell(at(cells, present[place] * size), size)
+    if best > -np.inf:
+        offer(tree, node, tree.nodes[node].gain - score_without_split(tree, work, node))
+    return int(drawn * (work.node.n_rows + 16) * work.node.cell_size // HEAD)
+
+
+def _new_tallies(
+    tree: Sapling,
+    features: ek.TrainingFeatures,
+    context: ek.Context,
+    n_outputs: int,
+    n_classes: int,
+) -> Tallies:
+    bins = tree.bins
+    n_columns, n_rows = bins.codes.shape
+    n_blocks = -(-n_columns // MAX_LANES)
+    blocks = features.shared(
+        (DirectGrower, id(bins)), lambda: in_blocks(list(bins.codes), n_blocks, context)
+    )
+    block, lane = np.divmod(np.arange(n_columns), -(-n_columns // n_blocks))
+    n_channels = -(-max(n_outputs, n_classes) // 4) * 4
+    n_bins = int(bins.columns["n_bins"].max()) + 2
+    return Tallies(
+        node=new_record(GATHERED),
+        blocks=blocks,
+        block_offsets=block * blocks[0].size + lane,
+        heads=aligned_zeros((n_rows, HEAD), np.float64),
+        outputs=aligned_zeros((n_rows, n_channels if n_outputs > 1 else 0), np.float64),
+        gathered=aligned_zeros((n_rows, HEAD), np.float64),
+        channel_of=np.full(n_channels, -1),
+        class_of=np.zeros(n_channels, np.int64),
+        cells=aligned_zeros((n_bins, HEAD + n_channels), np.float64),
+        occupied=aligned_zeros((n_bins + 64,), np.uint8),
+        present=np.zeros((2, n_bins), np.int32),
+        keys=np.zeros(n_bins + PADDING, np.float32),
+        total=aligned_zeros((HEAD + n_channels + 4,), np.float64),
+        left=aligned_zeros((HEAD + n_channels,), np.float64),
+    )

@@ -1,0 +1,188 @@
+"""Which node is split next, which columns it may use, and what a split does to the tree."""
+
+import numpy as np
+
+from ensemblekit_plugins.kernels import inline, subroutine
+from ensemblekit_plugins.kernels.primitives import at, pointer_to
+from ensemblekit_plugins.trees.growing.gain import leaf_value, terms_of
+from ensemblekit_plugins.trees.growing.partition import rows_of
+from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling
+from ensemblekit_plugins.trees.nodes import LEAF, NO_SET
+
+
+@inline
+def random_fraction(tree: Sapling) -> float:
+    """The next number in [0, 1) of the tree's own stream (SplitMix64)."""
+    tree.progress.random += -0x61C8864680B583EB
+    mixed = np.uint64(tree.progress.random)
+    mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return float(np.int64(mixed >> np.uint64(11)) * 2.0**-53)
+
+
+@inline
+def draw_column(tree: Sapling, drawn: int) -> int:
+    """One of the columns that this node has not drawn yet."""
+    pool = at(tree.candidates, 0)
+    pick = drawn + int(random_fraction(tree) * (tree.task.n_candidates - drawn))
+    pool[drawn], pool[pick] = pool[pick], pool[drawn]
+    return int(pool[drawn])
+
+
+@inline
+def may_use(tree: Sapling, node: int, column: int) -> bool:
+    n_words = tree.node_groups.shape[1]
+    open_groups = at(tree.node_groups, node * n_words)
+    groups = at(tree.constraints.column_groups, column * n_words)
+    allowed = n_words == 0
+    for word in range(n_words):
+        allowed |= open_groups[word] & groups[word] != 0
+    return bool(allowed and tree.bins.columns[column].varies)
+
+
+@subroutine
+def _add_node(tree: Sapling, gradient: float, hessian: float, count: float, depth: int) -> int:
+    node: int = tree.progress.n_nodes
+    tree.progress.n_nodes += 1
+    draft, final = tree.drafts[node], tree.nodes[node]
+    draft.gradient, draft.hessian, draft.count, draft.depth = gradient, hessian, count, depth
+    draft.lowest, draft.highest = -np.inf, np.inf
+    final.column, final.child, final.category_set = LEAF, 0, NO_SET
+    return node
+
+
+@subroutine
+def plant(tree: Sapling, gradient: float, hessian: float, count: float) -> None:
+    """Start a new tree whose root has these sums."""
+    tree.progress.n_nodes, tree.progress.n_open, tree.progress.random = 0, 0, tree.task.seed
+    _add_node(tree, gradient, hessian, count, 0)
+    for word in range(tree.node_groups.shape[1]):
+        at(tree.node_groups, 0)[word] = -1
+
+
+@inline
+def is_full(tree: Sapling) -> bool:
+    return bool(tree.progress.n_nodes + 1 >= 2 * tree.settings.max_leaves)
+
+
+@subroutine
+def may_split(tree: Sapling, node: int) -> bool:
+    draft, rules = tree.drafts[node], tree.rules
+    if is_full(tree) or draft.depth >= tree.settings.max_depth:
+        return False
+    if draft.hessian < 2 * rules.min_hessian:
+        return False
+    return draft.count >= max(2 * rules.min_count, rules.min_split_count) and _is_mixed(tree, node)
+
+
+@subroutine
+def _is_mixed(tree: Sapling, node: int) -> bool:
+    """Whether the node's rows differ in their targets. Usually its second row tells."""
+    values = pointer_to(tree.task.values, np.float64)
+    hessians = pointer_to(tree.task.hessians or tree.task.values, np.float64)
+    n_rows, first = tree.bins.codes.shape[1], -1
+    for shard in range(len(tree.spans)):
+        rows, count = rows_of(tree, shard, SAMPLE, node)
+        for place in range(count):
+            row = np.int64(rows[place])
+            first = row if first < 0 else first
+            if values[row] != values[first] or hessians[row] != hessians[first]:
+                return True
+            for output in range(1, tree.task.n_outputs):
+                if values[output * n_rows + row] != values[output * n_rows + first]:
+                    return True
+    return False
+
+
+@subroutine
+def offer(tree: Sapling, node: int, gain: float) -> bool:
+    """Queue the split that a search has drafted for the node, if it is worth making."""
+    if not gain > tree.rules.min_gain:
+        return False
+    tree.nodes[node].gain = gain
+    # Without a limit on leaves the order cannot change the tree, and the newest is in the cache.
+    priority = tree.drafts[node].priority = gain if tree.settings.best_first else 1.0 * node
+    queue, place = at(tree.queue, 0), tree.progress.n_open
+    tree.progress.n_open += 1
+    while place and tree.drafts[queue[(place - 1) >> 1]].priority < priority:
+        queue[place] = queue[(place - 1) >> 1]
+        place = (place - 1) >> 1
+    queue[place] = node
+    return True
+
+
+@subroutine
+def _take_best(tree: Sapling) -> int:
+    queue, drafts = at(tree.queue, 0), tree.drafts
+    tree.progress.n_open -= 1
+    best, size, place = queue[0], tree.progress.n_open, 0
+    while 2 * place + 1 < size:
+        below = 2 * place + 1
+        if below + 1 < size and drafts[queue[below + 1]].priority > drafts[queue[below]].priority:
+            below += 1
+        if drafts[queue[below]].priority <= drafts[queue[size]].priority:
+            break
+        queue[place], place = queue[below], below
+    queue[place] = queue[size]
+    return np.int64(best)  # type: ignore[return-value]
+
+
+@subroutine
+def split_next(tree: Sapling) -> int:
+    """Give the best queued node two children and return it, or -1 if the tree is complete."""
+    if tree.progress.n_open == 0 or is_full(tree):
+        return -1
+    node = _take_best(tree)
+    draft, depth = tree.drafts[node], tree.drafts[node].depth + 1
+    gradient, hessian, count = draft.left_gradient, draft.left_hessian, draft.left_count
+    tree.nodes[node].child = _add_node(tree, gradient, hessian, count, depth)
+    _add_node(tree, draft.gradient - gradient, draft.hessian - hessian, draft.count - count, depth)
+    if tree.bins.columns[tree.nodes[node].column].is_category:
+        tree.nodes[node].category_set, tree.nodes[node].threshold = node, 0.0
+    else:
+        _place_threshold(tree, node)
+    if tree.settings.constrained or tree.node_groups.shape[1]:
+        _pass_on_constraints(tree, node)
+    return node
+
+
+@subroutine
+def last_bin_up_to(tree: Sapling, column: int, low: int, high: int, fraction: float) -> int:
+    """The last bin before `high` whose center is within `fraction` of the way from `low`."""
+    centers = at(tree.bins.centers, tree.bins.columns[column].first_bin)
+    limit = centers[low] * (1 - fraction) + centers[high] * fraction
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if centers[middle] <= limit else (low, middle)
+    return low
+
+
+@subroutine
+def _place_threshold(tree: Sapling, node: int) -> None:
+    """Of the edges that divide the node's rows alike, take the one midway between the sides."""
+    draft, final = tree.drafts[node], tree.nodes[node]
+    column = tree.bins.columns[final.column]
+    low, high = draft.last_left_bin, draft.first_right_bin
+    if high >= column.n_bins:  # only missing values go right
+        draft.last_left_bin = column.n_bins - 1
+    else:
+        draft.last_left_bin = last_bin_up_to(tree, final.column, low, high, 0.5 + 1e-6)
+    final.threshold = tree.bins.edges[column.first_bin + draft.last_left_bin]
+
+
+@subroutine
+def _pass_on_constraints(tree: Sapling, node: int) -> None:
+    draft, column, child = tree.drafts[node], tree.nodes[node].column, tree.nodes[node].child
+    left, right = tree.drafts[child], tree.drafts[child + 1]
+    left.lowest, left.highest = right.lowest, right.highest = draft.lowest, draft.highest
+    direction = tree.constraints.monotone[column]
+    terms = terms_of(tree.rules, draft, direction)
+    middle = leaf_value(left.gradient, left.hessian, terms) / 2
+    middle += leaf_value(right.gradient, right.hessian, terms) / 2
+    if direction > 0:
+        left.highest = right.lowest = middle
+    elif direction < 0:
+        left.lowest = right.highest = middle
+    for word in range(tree.node_groups.shape[1]):
+        still_open = tree.node_groups[node, word] & tree.constraints.column_groups[column, word]
+        tree.node_groups[child, word] = tree.node_groups[child + 1, word] = still_open

@@ -1,0 +1,8 @@
+"""Split search with a pool of histograms, on a team of threads.
+
+Only a split's smaller child is tallied; the larger one's histogram is its parent's less that.
+"""
+
+from ensemblekit_plugins.trees.growing.pooled.grower import PooledGrower, pool_bytes
+
+__all__ = ["PooledGrower", "pool_bytes"]

@@ -1,0 +1,95 @@
+"""A row's sums packed into one int64, so that tallying it is one addition.
+
+The first word holds the gradient over the hessian, 32 bits each. A tree that needs them gets a
+second, wide word: the gradient's further bits over the row count.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.kernels import inline, subroutine
+from ensemblekit_plugins.kernels.primitives import at
+from ensemblekit_plugins.trees.growing.fixed_point import chunk_of, shard_range, to_fixed
+from ensemblekit_plugins.trees.growing.state import CHUNK, Record, Sapling, record
+
+SUM_LIMIT = 2.0**31 - 1
+LOW_HALF = 2**32 - 1
+# A scan takes this many cells at a time, so each column's cells are padded to a multiple.
+STEP = 16
+# A gradient of fewer units than this is too coarse to choose splits by.
+_COARSE = 32
+
+# What the team is to do next, and the form of this tree's cells.
+JOB = record("fine_scale", "kind node smaller larger scan_smaller scan_larger wide n_groups")
+# A column's best split in one node.
+CANDIDATE = record("score", "cut missing_left")
+# A run of lanes in one block of codes, which one task tallies and scans.
+PANEL = record(integers="block first_lane n_lanes first_column")
+
+
+class Histograms(NamedTuple):
+    job: Record
+    blocks: ek.Array  # (blocks, rows, lanes) codes
+    lane_columns: ek.Array  # the column in each lane, block after block
+    panels: ek.Array
+    whole_blocks: ek.Array  # a panel per block
+    words: ek.Array  # each row's cell
+    shard_sums: ek.Array  # (shards, 8): both words' totals, and the coarse rows' hessian
+    tallies: ek.Array  # (slots, lanes, cells): where rows are added up; zero between uses
+    pool: ek.Array  # (histograms, 2 words, cells): running sums along each column's bins
+    free: ek.Array  # a count, then the histograms that no node holds
+    first_cells: ek.Array  # where each column starts in a histogram
+    candidates: ek.Array  # (2 children, columns)
+    level_numbers: ek.Array  # (members, 2, levels): room to sort a category
+    level_keys: ek.Array  # (members, levels)
+    level_cells: ek.Array  # (members, 2 words, levels)
+
+
+@inline
+def pack(high: float, low: float) -> int:
+    return (int(high) << 32) + int(low)
+
+
+@inline
+def unpack(work: Histograms, word: int, wide_word: int) -> tuple[float, float, float]:
+    """A cell's gradient, hessian and count. Without a wide word, the hessian stands for both."""
+    gradient, hessian = 1.0 * (word >> 32), 1.0 * (word & LOW_HALF)
+    if not work.job.wide:
+        return gradient, hessian, hessian
+    fine = (wide_word >> 32) / work.job.fine_scale if work.job.fine_scale else 0.0
+    return gradient + fine, hessian, 1.0 * (wide_word & LOW_HALF)
+
+
+@subroutine
+def pack_rows(tree: Sapling, work: Histograms, shard: int) -> None:
+    first, stop = shard_range(tree, shard)
+    rules, wide, fine_scale = tree.rules, work.job.wide, work.job.fine_scale
+    gradient_scale = -rules.gradient_scale if tree.task.n_classes else rules.gradient_scale
+    hessian_scale, count_scale, refinement = (
+        rules.hessian_scale,
+        rules.count_scale,
+        rules.refinement,
+    )
+    total = wide_total = coarse = 0
+    for start in range(first, stop, CHUNK):
+        values, hessians, weights, repeats = chunk_of(tree, start)
+        words = at(work.words, start << wide)
+        for row in range(min(CHUNK, stop - start)):
+            weight, scaled = weights[row], values[row] * gradient_scale
+            gradient = to_fixed(scaled, weight, refinement)
+            hessian = to_fixed(hessians[row] * hessian_scale, weight, refinement)
+            hessian = max(hessian, 1.0 if weight > 0 else 0.0)
+            word = pack(gradient, hessian)
+            total += word
+            coarse += int(hessian) if (scaled != 0) & (abs(gradient) < _COARSE) else 0
+            if wide:
+                fine = np.rint((scaled * weight - gradient) * fine_scale)
+                wide_word = pack(fine, np.rint(repeats[row] * count_scale))
+                words[2 * row], words[2 * row + 1] = word, wide_word
+                wide_total += wide_word
+            else:
+                words[row] = word
+    sums = at(work.shard_sums, shard * 8)
+    sums[0], sums[1], sums[2] = total, wide_total, coarse

@@ -1,0 +1,117 @@
+"""The work that a team shares out, as tasks that write to separate memory."""
+
+import ensemblekit as ek
+from ensemblekit_plugins.kernels import subroutine, team
+from ensemblekit_plugins.kernels.primitives import Pointer, at
+from ensemblekit_plugins.trees.growing.fixed_point import measure
+from ensemblekit_plugins.trees.growing.leaves import label_rest, label_sample
+from ensemblekit_plugins.trees.growing.partition import list_rows, partition
+from ensemblekit_plugins.trees.growing.pooled.cells import STEP, Histograms, pack_rows
+from ensemblekit_plugins.trees.growing.pooled.scanning import scan_column, sums_of
+from ensemblekit_plugins.trees.growing.pooled.tallying import (
+    accumulate,
+    clear,
+    lane_cells,
+    move_cells,
+    tally_of,
+    tally_shard,
+)
+from ensemblekit_plugins.trees.growing.state import SAMPLE, Record, Sapling
+
+# A task per shard, except for TALLY (per block and group of shards) and SEARCH (per panel).
+MEASURE, PACK, PARTITION, TALLY, SEARCH, LABEL_SAMPLE, LABEL_REST = range(7)
+
+
+@subroutine
+def _tally_group(tree: Sapling, work: Histograms, task: int) -> None:
+    """Tally one block for some of the shards. Task `t` leaves its sums in tally `t`."""
+    group, block = divmod(task, len(work.whole_blocks))
+    n_shards, n_groups = len(tree.spans), work.job.n_groups
+    for shard in range(n_shards * group // n_groups, n_shards * (group + 1) // n_groups):
+        tally_shard(tree, work, shard, work.whole_blocks[block], task)
+
+
+@subroutine
+def _search_panel(tree: Sapling, work: Histograms, panel: Record, member: int) -> None:
+    """Bring both children's histograms up to date for a panel's columns, and scan them."""
+    job = work.job
+    slot = panel.block if job.n_groups else member
+    for shard in range(0 if job.n_groups else len(tree.spans)):
+        tally_shard(tree, work, shard, panel, slot)
+    for offset in range(panel.n_lanes):
+        column, lane = work.lane_columns[panel.first_column + offset], panel.first_lane + offset
+        n_cells = (tree.bins.columns[column].n_bins + STEP) // STEP * STEP
+        tally = tally_of(work, slot, lane)
+        for group in range(1, job.n_groups):
+            others = tally_of(work, group * len(work.whole_blocks) + slot, lane)
+            move_cells(others, tally, n_cells << job.wide)
+        if tree.in_use[column]:
+            _search_column(tree, work, column, tally, n_cells, member)
+        clear(tally, n_cells << job.wide)
+    for group in range(max(1, job.n_groups) * (panel.n_lanes & 1)):
+        spare = tally_of(
+            work, group * len(work.whole_blocks) + slot, panel.first_lane + panel.n_lanes
+        )
+        clear(spare, lane_cells(work) << job.wide)
+
+
+@subroutine
+def _search_column(
+    tree: Sapling, work: Histograms, column: int, tally: Pointer, n_cells: int, member: int
+) -> None:
+    job = work.job
+    smaller = sums_of(tree, work, job.smaller, column)
+    larger = sums_of(tree, work, job.larger, column)
+    if job.wide:
+        accumulate(tally, True, n_cells, smaller.words, larger.words)
+        accumulate(at(tally, 1), True, n_cells, smaller.wide_words, larger.wide_words)
+    else:
+        accumulate(tally, False, n_cells, smaller.words, larger.words)
+    if job.scan_smaller:
+        scan_column(tree, work, job.smaller, column, member)
+    if job.scan_larger:
+        scan_column(tree, work, job.larger, column, member)
+
+
+@subroutine
+def do_task(tree: Sapling, work: Histograms, task: int, member: int) -> None:
+    kind = work.job.kind
+    if kind == SEARCH:
+        _search_panel(tree, work, work.panels[task], member)
+    elif kind == PARTITION:
+        partition(tree, task, SAMPLE, work.job.node)
+    elif kind == TALLY:
+        _tally_group(tree, work, task)
+    elif kind == MEASURE:
+        measure(tree, task)
+        list_rows(tree, task)
+    elif kind == PACK:
+        pack_rows(tree, work, task)
+    elif kind == LABEL_SAMPLE:
+        label_sample(tree, task)
+    else:
+        label_rest(tree, task)
+
+
+@subroutine
+def take_tasks(tree: Sapling, work: Histograms, board: ek.Array, notice: int, member: int) -> None:
+    for attempt in range(team.task_count(notice)):
+        task = team.claim(board, notice, member, attempt)
+        if task >= 0:
+            do_task(tree, work, task, member)
+            team.report(board, 1)
+
+
+@subroutine
+def run(
+    tree: Sapling, work: Histograms, board: ek.Array, kind: int, n_tasks: int, shared: bool
+) -> None:
+    """Do a job as the leader: with the team if it is `shared`, otherwise alone."""
+    work.job.kind = kind
+    if shared:
+        notice = team.post(board, n_tasks)
+        take_tasks(tree, work, board, notice, 0)
+        team.await_tasks(board, notice)
+    else:
+        for task in range(n_tasks):
+            do_task(tree, work, task, 0)

@@ -1,0 +1,111 @@
+"""A tree while it grows. Its memory is allocated once and reused by the trees that follow."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.kernels import aligned_zeros
+from ensemblekit_plugins.trees.binning import Bins
+from ensemblekit_plugins.trees.nodes import NODE
+
+Record: TypeAlias = Any
+
+# Rows are summed in chunks of this size, whatever the number of threads.
+CHUNK = 512
+# Each shard's rows are in two groups: the sample, and the rest, which only needs its leaves.
+SAMPLE, REST = 0, 1
+
+
+def record(floats: str = "", integers: str = "") -> np.dtype[np.void]:
+    """A structure of float64 and int64 fields, from their names."""
+    fields = [(name, "f8") for name in floats.split()] + [(name, "i8") for name in integers.split()]
+    return np.dtype(fields, align=True)
+
+
+# What the user asked for.
+SETTINGS = record(
+    "min_samples_leaf min_samples_split category_penalty",
+    "max_depth max_leaves best_first max_features random_splits entropy constrained",
+)
+
+# What this tree is fitted to. The last five are addresses of arrays, or zero for all ones.
+TASK = record(
+    "center reg_lambda reg_alpha gamma min_child_weight",
+    "penalized n_outputs n_classes n_candidates wants_rest seed "
+    "values hessians weights repeats leaves",
+)
+
+# The fixed-point scales, and the settings and the penalty in those units.
+RULES = record(
+    "gradient_scale hessian_scale count_scale fine_scale refinement noise "
+    "reg_lambda reg_alpha min_gain min_hessian min_count min_split_count",
+    "plain",
+)
+
+PROGRESS = record(integers="n_nodes n_open random")
+
+# A node's sums, the bounds on its value, and its best split so far.
+DRAFT = record(
+    "gradient hessian count lowest highest left_gradient left_hessian left_count priority",
+    "depth last_left_bin first_right_bin saw_missing histogram",
+)
+
+
+class Constraints(NamedTuple):
+    monotone: ek.Array  # -1, 0 or 1 per column
+    column_groups: ek.Array  # (columns, words): a bit for each interaction group that has it
+
+
+class Sapling(NamedTuple):
+    settings: Record
+    task: Record
+    rules: Record
+    progress: Record
+    nodes: ek.Array
+    drafts: ek.Array
+    queue: ek.Array  # a heap of the nodes that have a split to offer
+    sets: ek.Array  # (nodes, 2, bytes): the levels that go left, and those that go right
+    node_groups: ek.Array  # (nodes, words): the interaction groups still open to each node
+    candidates: ek.Array  # the columns that this tree may use
+    in_use: ek.Array  # whether each column is among those
+    rows: ek.Array  # (2, rows): each depth moves a node's rows from one half to the other
+    spans: ek.Array  # (shards, 2, nodes, 2): where each shard has each group's rows of a node
+    leaf_weights: ek.Array  # (shards, nodes)
+    leaf_values: ek.Floats
+    chunk_sums: ek.Floats
+    ones: ek.Floats
+    bins: Bins
+    constraints: Constraints
+
+
+def new_record(dtype: np.dtype[np.void]) -> Record:
+    return aligned_zeros((1,), dtype)[0]
+
+
+def new_sapling(bins: Bins, settings: Record, constraints: Constraints, n_shards: int) -> Sapling:
+    n_columns, n_rows = bins.codes.shape
+    capacity = 2 * int(settings["max_leaves"])
+    most_levels = int(np.max(bins.columns["n_bins"] * bins.columns["is_category"]))
+    return Sapling(
+        settings=settings,
+        task=new_record(TASK),
+        rules=new_record(RULES),
+        progress=new_record(PROGRESS),
+        nodes=np.zeros(capacity, NODE),
+        drafts=aligned_zeros((capacity,), DRAFT),
+        queue=np.zeros(capacity, np.int32),
+        sets=np.zeros((capacity, 2, -(-most_levels // 8)), np.uint8),
+        node_groups=np.zeros((capacity, constraints.column_groups.shape[1]), np.int64),
+        candidates=np.zeros(n_columns, np.int64),
+        in_use=np.zeros(n_columns, np.bool_),
+        # Loops read a little past a node's last row, to prefetch.
+        rows=aligned_zeros((2, n_rows + 64), np.uint32),
+        spans=aligned_zeros((n_shards, 2, capacity + 8, 2), np.uint32),
+        leaf_weights=aligned_zeros((n_shards, capacity + 8), np.int64),
+        leaf_values=np.zeros(capacity // 2),
+        chunk_sums=np.zeros((-(-n_rows // CHUNK), 5)),
+        ones=np.ones(CHUNK),
+        bins=bins,
+        constraints=constraints,
+    )

@@ -1,0 +1,155 @@
+"""Where one learner's trees are grown during one fit: shared bins, and growers to reuse."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.trees.binning import bins_of
+from ensemblekit_plugins.trees.growing.direct import DirectGrower
+from ensemblekit_plugins.trees.growing.inputs import Inputs, inputs_for
+from ensemblekit_plugins.trees.growing.pooled import PooledGrower, pool_bytes
+from ensemblekit_plugins.trees.growing.state import Sapling, new_sapling
+from ensemblekit_plugins.trees.model import TreeModel
+from ensemblekit_plugins.trees.nodes import NO_SET
+from ensemblekit_plugins.trees.settings import resolve_constraints, resolve_settings
+
+if TYPE_CHECKING:
+    from ensemblekit_plugins.trees.learner import Tree
+
+MAX_ROWS = 2**28
+
+# Pooled histograms pay while nodes are large and most columns are searched.
+_POOLED_MAX_LEAVES = 2**12
+_POOLED_MAX_BYTES = 2**30
+_POOLED_MIN_SHARE_OF_COLUMNS = 0.25
+_CELLS_PER_THREAD = 2**14
+
+_NO_SETS = np.zeros((0, 0), np.uint8)
+_UNCONSTRAINED = np.zeros(0, np.int8)
+
+
+class Nursery:
+    def __init__(self, learner: "Tree", features: ek.TrainingFeatures, context: ek.Context) -> None:
+        if features.n_rows > MAX_ROWS:
+            raise ek.DataError(f"X has over {MAX_ROWS:,} rows, a tree's limit; fit on a sample")
+        self._learner = learner
+        # A copy without the shared results, which hold this nursery and would form a cycle.
+        self._features = attrs.evolve(features)
+        self._columns = np.arange(len(features.columns))
+        self._n_candidates = max(1, int(learner.colsample_bytree * len(self._columns)))
+        self._settings = resolve_settings(learner, features.n_rows, self._n_candidates)
+        self._constraints = resolve_constraints(learner, features.columns)
+        self._is_constrained = bool(self._settings["constrained"])
+        self._bins = bins_of(features, learner.max_bins, context)
+        self._may_pool = self._suits_pooling()
+        self._idle: dict[object, list[PooledGrower | DirectGrower]] = defaultdict(list)
+
+    def _suits_pooling(self) -> bool:
+        settings = self._settings
+        leaves = min(self._learner.max_leaves or 2**40, 2 ** min(self._learner.max_depth or 40, 40))
+        return bool(
+            leaves <= _POOLED_MAX_LEAVES
+            and settings["max_features"] >= _POOLED_MIN_SHARE_OF_COLUMNS * self._n_candidates
+            and not (settings["random_splits"] or settings["entropy"])
+            and 0 < pool_bytes(self._bins, settings) <= _POOLED_MAX_BYTES
+        )
+
+    def grow(
+        self, target: ek.Target, context: ek.Context, wants_rest: bool
+    ) -> tuple[TreeModel, ek.Integers]:
+        inputs = inputs_for(target, self._draw_columns(context), wants_rest, context.seed)
+        n_outputs = len(inputs.values) // len(inputs.leaves)
+        self._check(n_outputs, inputs.n_classes)
+        is_objective = isinstance(target, ek.Objective)
+        # Numeric labels go to the direct search, whose sums keep 51 bits of them.
+        pooled = self._may_pool and n_outputs == 1 and (is_objective or inputs.n_classes == 2)
+        idle = self._idle[context.threads if pooled else (n_outputs, inputs.n_classes)]
+        try:
+            grower = idle.pop()
+        except IndexError:
+            grower = self._new_grower(pooled, n_outputs, inputs.n_classes, context)
+        grower.grow(inputs, context)
+        model = self._harvest(grower.tree, target, inputs, is_objective and n_outputs == 1)
+        idle.append(grower)
+        return model, inputs.leaves
+
+    def _draw_columns(self, context: ek.Context) -> ek.Integers:
+        if self._n_candidates == len(self._columns):
+            return self._columns
+        return np.sort(context.rng().permutation(self._columns)[: self._n_candidates])
+
+    def _check(self, n_outputs: int, n_classes: int) -> None:
+        if self._learner.criterion == "entropy" and not n_classes:
+            raise ek.SpecError('entropy needs one class per row; use "squared"', "criterion")
+        if self._is_constrained and (n_outputs > 1 or n_classes > 2):
+            raise ek.SpecError(
+                "need one number or two classes to predict; remove them", "monotone_constraints"
+            )
+
+    def _new_grower(
+        self, pooled: bool, n_outputs: int, n_classes: int, context: ek.Context
+    ) -> PooledGrower | DirectGrower:
+        useful = max(1, self._bins.codes.size // _CELLS_PER_THREAD)
+        n_shards = min(context.threads, useful) if pooled else 1
+        tree = new_sapling(self._bins, self._settings, self._constraints, n_shards)
+        if pooled:
+            return PooledGrower(tree, self._features, context)
+        return DirectGrower(tree, self._features, context, (n_outputs, n_classes))
+
+    def _harvest(
+        self, tree: Sapling, target: ek.Target, inputs: Inputs, has_values: bool
+    ) -> TreeModel:
+        n_nodes = int(tree.progress["n_nodes"])
+        # Bytes copy many times faster than records do.
+        nodes = tree.nodes[:n_nodes].view(np.uint8).copy().view(tree.nodes.dtype)
+        n_leaves = n_nodes // 2 + 1
+        values = (
+            tree.leaf_values[:n_leaves, None].copy()
+            if has_values
+            else _leaf_values(target, inputs.leaves, n_leaves)
+        )
+        model = TreeModel(
+            nodes=nodes,
+            category_sets=_take_sets(tree, nodes),
+            leaf_values=values,
+            monotone=self._constraints.monotone if self._is_constrained else _UNCONSTRAINED,
+        )
+        return model.with_leaf_values(values) if self._is_constrained else model
+
+
+def _take_sets(tree: Sapling, nodes: ek.Array) -> ek.Array:
+    """The levels that part from the missing values at each split on a category."""
+    if not tree.sets.size:
+        return _NO_SETS
+    numbers = nodes["category_set"]
+    splits = (numbers != NO_SET).nonzero()[0]
+    numbers[splits] = np.arange(len(splits))
+    sets: ek.Array = tree.sets[splits, nodes["missing_left"][splits]]
+    return sets
+
+
+def _leaf_values(target: ek.Target, leaves: ek.Integers, n_leaves: int) -> ek.Floats:
+    """Each leaf's mean label or Newton step, from the floats themselves."""
+    leaves, weights = leaves.astype(np.intp), target.weights
+
+    def sums(values: ek.Array) -> ek.Floats:
+        weighted = values.T if weights is None else values.T * weights
+        totals = [np.bincount(leaves, column, n_leaves) for column in np.atleast_2d(weighted)]
+        return np.column_stack(totals)
+
+    if isinstance(target, ek.Objective):
+        penalty = target.penalty or ek.Penalty()
+        totals = -sums(target.gradients)
+        totals -= totals.clip(-penalty.reg_alpha, penalty.reg_alpha)
+        hessians = np.ones(len(leaves)) if target.hessians is None else target.hessians
+        sizes = sums(hessians) + penalty.reg_lambda
+    elif (labels := target.as_labels()).n_classes and labels.y.ndim == 1:
+        cells = np.bincount(leaves * labels.width + labels.y, weights, n_leaves * labels.width)
+        totals = cells.reshape(n_leaves, -1).astype(np.float64, copy=False)
+        sizes = totals @ np.ones((labels.width, 1))
+    else:
+        totals, sizes = sums(labels.y), np.bincount(leaves, weights, n_leaves)[:, None]
+    return totals / np.where(sizes > 0, sizes, np.inf)
