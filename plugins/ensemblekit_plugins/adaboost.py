@@ -17,6 +17,7 @@ from ensemblekit_plugins.committee import Committee, Tally, picks_one_class, tas
 from ensemblekit_plugins.losses.links import softmax_in_place
 from ensemblekit_plugins.members import Constant, Trained, train, width_of
 from ensemblekit_plugins.stopping import Monitor, Sequential
+from ensemblekit_plugins.trees import Tree
 
 _ROUNDING = 1e-12  # relative, as errors are shares of the weight
 
@@ -25,7 +26,7 @@ _ROUNDING = 1e-12  # relative, as errors are shares of the weight
 class AdaBoost(Sequential):
     """Fits each member with more weight on the rows that the last one missed."""
 
-    learner: ek.Learner = ek.setting(doc="What each member is.")
+    learner: ek.Learner = ek.setting(default=Tree(max_depth=1), doc="What each member is.")
     learning_rate: float = ek.setting(default=1.0, above=0, doc="Scales each member's weight.")
     combiner: ek.Combiner | None = ek.setting(
         default=None, doc="Omitted: a weighted vote for classes, the weighted median for numbers."

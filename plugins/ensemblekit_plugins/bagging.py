@@ -8,13 +8,14 @@ from ensemblekit_plugins.committee import Committee, picks_one_class, task_of
 from ensemblekit_plugins.members import draw, train, width_of
 from ensemblekit_plugins.out_of_bag import OutOfBag
 from ensemblekit_plugins.samplers import Bootstrap
+from ensemblekit_plugins.trees import Tree
 
 
 @ek.part("bagging")
 class Bagging(ek.Learner):
     """Fits each member to its own sample of the rows, in parallel, and combines them equally."""
 
-    learner: ek.Learner = ek.setting(doc="What each member is.")
+    learner: ek.Learner = ek.setting(default=Tree(), doc="What each member is.")
     n_estimators: int = ek.setting(default=100, at_least=1, doc="The number of members.")
     sampler: ek.Sampler = ek.setting(default=Bootstrap(), doc="Which rows each member sees.")
     combiner: ek.Combiner | None = ek.setting(

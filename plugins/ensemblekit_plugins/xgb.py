@@ -2,13 +2,14 @@
 
 import ensemblekit as ek
 from ensemblekit_plugins.boosting import GradientBoosting
+from ensemblekit_plugins.trees import Tree
 
 
 @ek.part("xgb")
 class XGB(GradientBoosting):
     """Fits each member to a penalized second-order expansion of the loss."""
 
-    learner: ek.Learner = ek.setting(doc="What each member is.")
+    learner: ek.Learner = ek.setting(default=Tree(max_depth=6), doc="What each member is.")
     reg_lambda: float = ek.setting(default=1.0, at_least=0, doc="The L2 penalty on leaf weights.")
     reg_alpha: float = ek.setting(default=0.0, at_least=0, doc="The L1 penalty on leaf weights.")
     gamma: float = ek.setting(

@@ -10,6 +10,7 @@ from ensemblekit_plugins.boosting.step import Step
 from ensemblekit_plugins.leaves import add_leaf_values
 from ensemblekit_plugins.members import Constant, Trained, draw
 from ensemblekit_plugins.stopping import Monitor, Sequential
+from ensemblekit_plugins.trees import Tree
 
 _ROWS_PER_TASK = 2**17  # adding is so quick that a smaller task costs more to hand out than to do
 
@@ -18,7 +19,7 @@ _ROWS_PER_TASK = 2**17  # adding is so quick that a smaller task costs more to h
 class Booster(Sequential):
     """Adds members to a score. A subclass chooses the loss, and a penalty to take Newton steps."""
 
-    learner: ek.Learner = ek.setting(doc="What each member is.")
+    learner: ek.Learner = ek.setting(default=Tree(max_depth=3), doc="What each member is.")
     learning_rate: float = ek.setting(default=0.1, above=0, doc="Shrinks each member's step.")
     sampler: ek.Sampler | None = ek.setting(
         default=None, doc="Which rows each round sees. Omitted: all."
