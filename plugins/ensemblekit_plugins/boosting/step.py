@@ -1,5 +1,6 @@
 """One member of one round: fit it to the derivatives, settle how far it steps, and shrink it."""
 
+import functools
 import math
 
 import attrs
@@ -28,13 +29,17 @@ class Step:
     y: ek.Array
     scores: ek.Floats
 
+    @functools.cached_property
+    def _owed(self) -> ek.Penalty | None:
+        """The penalty, if the learner cannot heed it, so that it falls on the fitted member."""
+        return None if self.learner.uses("penalty") else self.penalty
+
     def take(self, derivatives: ek.Objective, column: int, context: ek.Context) -> Trained:
         """The member for score `column`, given that column's derivatives."""
-        is_penalized = self.penalty is not None and self.learner.uses("penalty")
         asked = ek.Objective(
             gradients=derivatives.gradients,
             hessians=derivatives.hessians if self.is_newton else None,
-            penalty=self.penalty if is_penalized else None,
+            penalty=None if self._owed else self.penalty,
             weights=derivatives.weights,
             repeats=derivatives.repeats,
             groups=derivatives.groups,
@@ -49,25 +54,19 @@ class Step:
         # With unit hessians the loss is the very squared error that the member has minimized.
         needs_search = not self.is_newton and derivatives.hessians is not None
         settle = self._refit if isinstance(self.learner, ek.LeafLearner) else self._rescale
-        owed = None if is_penalized else self.penalty
-        return settle(member, column, asked, derivatives if needs_search else None, owed)
+        return settle(member, column, asked, derivatives if needs_search else None)
 
     def _refit(
-        self,
-        member: Trained,
-        column: int,
-        asked: ek.Objective,
-        search: ek.Objective | None,
-        owed: ek.Penalty | None,
+        self, member: Trained, column: int, asked: ek.Objective, search: ek.Objective | None
     ) -> Trained:
         assert isinstance(member.predictor, ek.LeafPredictor)
         values = member.answers
-        if search or owed:
+        if search or self._owed:
             leaves = _leaves(member.leaves, len(values), column, asked)
             if search:
                 values = self.loss.line_search(self.y, self.scores, leaves, search)[:, None]
-            if owed:
-                values = penalized(values, leaf_sums(leaves, asked)[1][:, None], owed)
+            if self._owed:
+                values = penalized(values, leaf_sums(leaves, asked)[1][:, None], self._owed)
         values = values * self.learning_rate
         limit = self.loss.max_step()
         if not np.abs(values).max() < limit:
@@ -76,23 +75,18 @@ class Step:
         return Trained(shrunk, shrunk.leaf_values, member.leaves)
 
     def _rescale(
-        self,
-        member: Trained,
-        column: int,
-        asked: ek.Objective,
-        search: ek.Objective | None,
-        owed: ek.Penalty | None,
+        self, member: Trained, column: int, asked: ek.Objective, search: ek.Objective | None
     ) -> Trained:
         """A member without leaves is treated as one leaf, whose value is the member's size."""
         direction, factor = self._finite(member.answers[:, 0]), 1.0
         if search:
             whole = _leaves(np.zeros_like(member.leaves), 1, column, asked)
             factor = self.loss.step_length(self.y, self.scores, whole, direction)
-        if owed:
+        if self._owed:
             hessians = asked.row_weights() * (1.0 if asked.hessians is None else asked.hessians)
             total = hessians.sum()
             size = np.sqrt((hessians * np.square(factor * direction)).sum() / (total or 1.0))
-            factor *= float(penalized(size, total, owed) / size) if size else 0.0
+            factor *= float(penalized(size, total, self._owed) / size) if size else 0.0
         limit = self.loss.max_step()
         scaled = Scaled(
             member=member.predictor,

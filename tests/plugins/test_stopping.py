@@ -1,0 +1,78 @@
+import attrs
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ensemblekit as ek
+from ensemblekit_plugins import XGB, AdaBoost, GradientBoosting, ResidualBoosting, Tree
+from ensemblekit_plugins.stopping import held_out
+from tests.plugins.ensemble_parts import answers, few_valued
+
+TREE = Tree(max_depth=4)
+CASES = [
+    (ResidualBoosting, "regression", "rmse"),
+    (GradientBoosting, "binary", "log_loss"),
+    (XGB, "multiclass", "log_loss"),
+    (AdaBoost, "binary", "auc"),
+    (AdaBoost, "regression", "mae"),
+]
+
+
+@pytest.mark.parametrize(("booster", "job", "metric"), CASES)
+def test_the_model_is_cut_at_its_best_round(booster, job, metric, tmp_path):
+    X, y, task = few_valued(job, 300)
+    X_valid, y_valid, _ = few_valued(job, 300, seed=1)
+    learner = booster(learner=TREE, learning_rate=0.5, early_stopping_rounds=4, metric=metric)
+    model = ek.fit(learner, X, y, task=task, eval_set=(X_valid, y_valid))
+    best, history = model.facts["best_round"], model.facts["validation_history"]
+    assert len(history) == best + 4
+    assert history[best - 1] == (max if metric == "auc" else min)(history)
+
+    labels = ek.Labels(y=y_valid, n_classes=None if job == "regression" else y.max() + 1)
+    measured = ek.metrics.score(labels, answers(model, X_valid).reshape(300, -1))[metric]
+    assert measured == pytest.approx(history[best - 1], rel=1e-4)
+    short = ek.fit(booster(learner=TREE, learning_rate=0.5, n_estimators=best), X, y, task=task)
+    assert_array_equal(answers(model, X_valid), answers(short, X_valid))
+    assert len(list(model.staged_predict(X))) == best
+    model.save(tmp_path / "model.ek")
+    loaded = ek.load(tmp_path / "model.ek")
+    assert_array_equal(answers(loaded, X), answers(model, X))
+    assert loaded.facts == model.facts
+
+
+@pytest.mark.parametrize(("booster", "job"), [case[:2] for case in CASES])
+def test_a_held_out_fraction_acts_as_a_validation_set(booster, job):
+    X, y, task = few_valued(job)
+    labels = ek.Labels(y=y, n_classes=None if job == "regression" else y.max() + 1)
+    held = held_out(labels, 0.25, ek.Context().child(-1).rng())
+    learner = booster(learner=Tree(max_depth=2), n_estimators=12, early_stopping_rounds=3)
+    inside = ek.fit(attrs.evolve(learner, validation_fraction=0.25), X, y, task=task)
+    outside = ek.fit(learner, X[~held], y[~held], task=task, eval_set=(X[held], y[held]))
+    assert_allclose(
+        inside.facts["validation_history"], outside.facts["validation_history"], rtol=1e-4
+    )
+
+
+def test_rows_are_held_out_by_class_and_a_lone_row_stays():
+    labels = ek.Labels(y=np.repeat([0, 1, 2], [900, 50, 1]), n_classes=3)
+    held = held_out(labels, 0.1, np.random.default_rng(0))
+    assert list(np.bincount(labels.y[held], minlength=3)) == [90, 5, 0]
+
+
+def test_groups_are_held_out_whole():
+    groups = np.arange(200) % 20
+    held = held_out(ek.Labels(y=np.zeros(200), groups=groups), 0.25, np.random.default_rng(0))
+    assert held.sum() == 50
+    assert not set(groups[held]) & set(groups[~held])
+
+
+def test_settings_that_would_have_no_effect_are_refused():
+    X, y, _ = few_valued("regression")
+    with pytest.raises(ek.SpecError, match="did you mean auc"):
+        XGB(learner=TREE, metric="aucc")
+    with pytest.raises(ek.SpecError, match="auc is for classification"):
+        ResidualBoosting(learner=TREE, metric="auc")
+    with pytest.raises(ek.SpecError, match="no rows to measure"):
+        ek.fit(XGB(learner=TREE, metric="mae"), X, y)
+    with pytest.raises(ek.SpecError, match="validation_fraction"):
+        ek.fit(XGB(learner=TREE, validation_fraction=0.2), X, y, eval_set=(X, y))
