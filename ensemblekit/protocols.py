@@ -114,6 +114,14 @@ class Loss(Part, ABC):
     def check(self, labels: Labels) -> None:
         """Raise `DataError` if these labels do not suit this loss."""
         _require_task(self, self.task, labels)
+        if labels.y.ndim == 1 and (labels.n_classes or 0) > 2 and (k := self.n_scores(labels)) > 1:
+            try:  # a formula for two classes fails to broadcast against k scores
+                self.value(np.zeros(k + 1, labels.y.dtype), np.zeros((k + 1, k)))
+            except ValueError as error:
+                raise DataError(
+                    f"the loss {type(self).__name__} cannot score {labels.n_classes} classes; use "
+                    'one that takes a score per class, such as loss = "softmax"'
+                ) from error
 
     def uses(self, extra: Extra) -> bool:
         """Whether this loss heeds an optional input, such as the groups."""

@@ -27,7 +27,9 @@ class AdaBoost(Sequential):
     """Fits each member with more weight on the rows that the last one missed."""
 
     learner: ek.Learner = ek.setting(default=Tree(max_depth=1), doc="What each member is.")
-    learning_rate: float = ek.setting(default=1.0, above=0, doc="Scales each member's weight.")
+    learning_rate: float = ek.setting(
+        default=1.0, above=0, at_most=2, doc="Scales each member's weight. Past 2 it would diverge."
+    )
     combiner: ek.Combiner | None = ek.setting(
         default=None, doc="Omitted: a weighted vote for classes, the weighted median for numbers."
     )

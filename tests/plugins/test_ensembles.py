@@ -140,3 +140,13 @@ def test_fields_that_do_not_fit_together_fail_validation(ensemble, change):
     model = ek.fit(quick(ensemble), *few_valued("regression")[:2])
     with pytest.raises(ValueError, match="needs"):
         attrs.evolve(model.predictor, **change).validate([ek.Column("x")] * 4)
+
+
+@pytest.mark.parametrize("ensemble", [Bagging, GradientBoosting, XGB])
+def test_several_labels_get_a_probability_each(ensemble):
+    X = few_valued("binary")[0]
+    y = (X[:, :2] > 3).astype(float)
+    columns = tuple(ek.Column(f"x{at}") for at in range(4))
+    features, labels = ek.TrainingFeatures(X, columns), ek.Labels(y=y, n_classes=2)
+    probabilities = quick(ensemble).fit(features, labels, ek.Context()).predict(features)
+    assert_allclose(probabilities, y, atol=0.1)

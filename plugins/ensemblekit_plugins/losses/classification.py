@@ -41,14 +41,6 @@ class Logistic(_LogLoss):
         probabilities -= y
         return probabilities, hessians
 
-    def check(self, labels: ek.Labels) -> None:
-        super().check(labels)
-        if (labels.n_classes or 0) > 2:
-            raise ek.DataError(
-                f"the loss logistic is for two classes, but the target has {labels.n_classes}; "
-                'use loss = "softmax", or leave it out'
-            )
-
     def start(self, labels: ek.Labels) -> ek.Floats:
         if labels.offset is not None:
             return super().start(labels)

@@ -130,6 +130,7 @@ def test_several_outputs_are_fitted_as_if_apart():
     [
         (ResidualBoosting(learner=STUMP), "binary", "regression|numbers"),
         (GradientBoosting(learner=STUMP, loss=Logistic()), "multiclass", "softmax"),
+        (GradientBoosting(learner=STUMP, loss=OwnLogLoss()), "multiclass", "cannot score 3"),
         (GradientBoosting(learner=STUMP, loss=Squared()), "binary", "regression"),
         (GradientBoosting(learner=STUMP, loss=Softmax()), "regression", "classification"),
     ],
