@@ -15,6 +15,7 @@ import numpy as np
 
 from ensemblekit.errors import DataError
 from ensemblekit.parts import Part, part, setting
+from ensemblekit.tables.forks import before_polars_query
 from ensemblekit.tables.notation import DateOrder, DecimalMark, Notation
 from ensemblekit.tables.sources import as_table
 from ensemblekit.tables.table import Table
@@ -81,6 +82,7 @@ class DataFile:
         return self._batches(whole=False)
 
     def _batches(self, whole: bool) -> Iterator[Batch]:
+        before_polars_query()
         try:
             with self._open() as file:
                 magic = file.read(4)

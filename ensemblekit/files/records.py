@@ -21,6 +21,7 @@ from ensemblekit.files.layout import Layout, is_number
 CHUNK_CHARACTERS = 2**24
 
 _MAX_FOOTER_LINES = 20
+_COMMENT = re.compile(r"#+(\s|$)")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -122,7 +123,7 @@ def _split_leniently(text: str, line: int, layout: Layout, is_last: bool) -> tup
 def _is_row(cells: list[str], line: int, layout: Layout) -> bool:
     """For a line of the wrong width: False if it is blank or a comment, else True or an error."""
     n_names = len(layout.names)
-    if not "".join(cells).strip() or (len(cells) < n_names and cells[0].startswith("#")):
+    if not "".join(cells).strip() or (len(cells) < n_names and _COMMENT.match(cells[0])):
         return False
     if "".join(cells[n_names:]).strip():
         raise _extra_field(line, cells, layout)
@@ -168,12 +169,12 @@ def _without_footer(text: str, line: int, layout: Layout) -> str:
     for at in reversed(range(len(last_lines) if n_names > 1 else 0)):
         cells = last_lines[at].split(layout.separator)
         filled = [cell for cell in cells if cell.strip(' "')]
-        is_short = len(cells) < n_names
+        may_be_note = len(cells) < n_names or filled == cells[:1]
         if last_lines[at].count('"') % 2 or (filled and is_number(filled[0])):
             break
         if not filled or (len(cells) == 1 and len(cells[0].split()) > 2):
             kept = at
-        elif not (is_short or (filled == cells[:1] and " " in cells[0].strip())):
+        elif not (may_be_note and " " in cells[0].strip()):
             break
     notes = [note for note in last_lines[kept:] if note.strip(f' "{layout.separator}')]
     text = "\n".join([above, *last_lines[:kept]])

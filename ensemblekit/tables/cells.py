@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ensemblekit.arrays import Array, Integers
+from ensemblekit.tables.forks import before_polars_query
 from ensemblekit.tables.frames import factorize
 from ensemblekit.tables.notation import MISSING_MARKS, Notation, Reading
 from ensemblekit.tables.table import CellError
@@ -23,6 +24,7 @@ def parse_column(
     cells: pl.Series, kind: Kind | None, spelling: Spelling, notation: Notation
 ) -> Values:
     """A file's column as `kind` or, without one, as what its cells show it to be."""
+    before_polars_query()
     if kind in (None, "number") and (plain := _plain_numbers(cells, kind, notation)):
         return plain
     codes, distinct = factorize(cells)
@@ -33,6 +35,7 @@ def parse_distinct(
     codes: Integers, texts: Sequence[str | None], kind: Kind | None, spelling: Spelling
 ) -> Values:
     """A dataframe's text column as `kind`."""
+    before_polars_query()
     distinct = pl.Series(texts, dtype=pl.String).str.strip_chars().fill_null("")
     return _Column(codes, distinct, spelling, Notation()).parse(kind)
 

@@ -9,7 +9,7 @@ from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.errors import DataError
 from ensemblekit.tables.dataset import Dataset, Given
 from ensemblekit.tables.levels import LevelIndex, level_weights
-from ensemblekit.tables.values import Values, level_of
+from ensemblekit.tables.values import Values, distinct_numbers, level_of
 from ensemblekit.targets import Task
 
 MAX_CLASSES = 1000
@@ -98,7 +98,7 @@ def infer_task(data: Dataset, weights: Floats | None) -> Task:
     numbers = numbers if weights is None else numbers[weights > 0]
     if len(np.unique(numbers[:4096])) > _MOST_DOUBTFUL_VALUES:
         return "regression"
-    distinct = np.unique(numbers)
+    distinct, _ = distinct_numbers(numbers)
     if len(distinct) == 2:
         return "classification"
     if 2 < len(distinct) <= _MOST_DOUBTFUL_VALUES and (distinct % 1 == 0).all():

@@ -1,4 +1,7 @@
-"""The columns of pandas and polars, each read with its own library's vectorized calls."""
+"""The columns of pandas and polars, each read with its own library's vectorized calls.
+
+Only polars' direct methods are used here. Unlike its expressions, they work after a fork.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +29,9 @@ def from_pandas(series: Any) -> Values:
         return from_array(series.to_numpy())
     if dtype.kind == "M":
         in_arrow = getattr(series.array, "__arrow_array__", None)
-        return from_array(in_arrow().to_numpy() if in_arrow else series.dt.tz_convert(None).to_numpy())
+        return from_array(
+            in_arrow().to_numpy() if in_arrow else series.dt.tz_convert(None).to_numpy()
+        )
     if dtype.kind in "iufb" and not series.hasnans:
         return from_array(series.to_numpy(dtype.numpy_dtype))
     if dtype.kind in "iuf":
@@ -73,6 +78,9 @@ def factorize(text: "pl.Series") -> "tuple[Integers, pl.Series]":
     coded = text.cast(pl.Enum(distinct), strict=False)
     if coded.null_count() > text.null_count():
         later = text.filter(coded.is_null()).drop_nulls().unique(maintain_order=True)
-        distinct = pl.concat([distinct, later])
+        distinct = distinct.append(later)
         coded = text.cast(pl.Enum(distinct))
-    return coded.to_physical().cast(pl.Int64).fill_null(-1).to_numpy(), distinct
+    codes = coded.to_physical().to_numpy()  # floats with NaN if there are nulls
+    return (np.where(np.isnan(codes), -1, codes) if coded.has_nulls() else codes).astype(
+        np.intp
+    ), distinct

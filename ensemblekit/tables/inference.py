@@ -23,7 +23,9 @@ FEWEST_ROWS_OF_AN_ID = 10
 IGNORED = "it is ignored"
 
 _UNNAMED = re.compile(r"Unnamed: \d+")
-_DATE_OR_FRACTION = re.compile(r"\d+[-/.]\w+[-/.]\d+|\w+,? \w+,? \d{4}|[-+]?\d*\.\d*[1-9]\d*$")
+_DATE_OR_FRACTION = re.compile(
+    r"\d+[-/.]\w+[-/.]\d+|[-+]?\d*\.\d*[1-9]\d*$|(\d\d? [A-Za-z]+|[A-Za-z]+ \d\d?),? \d{4}"
+)
 _FEW_LEVELS = 20
 
 

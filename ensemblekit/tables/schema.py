@@ -104,6 +104,8 @@ class Schema(Fitted):
         table = data.table
         if table.named and (self.named or all(name in table for name in self.names)):
             return table
+        if len(table.names) == len(self.names) and not any(map(data.names, data.given)):
+            return table.renamed(self.names)
         inputs, names = data.inputs(), list(self.names)
         if len(inputs) != len(names):
             for at, name in zip(self.left_out_at, self.left_out, strict=True):
@@ -114,8 +116,6 @@ class Schema(Fitted):
                 f"{table.source} has {len(inputs)} columns, but the model has {len(self.names)} "
                 f"features; {remedy}"
             )
-        if len(inputs) == len(table.names):
-            return table.renamed(names)
         new_names = dict(zip(inputs, names, strict=True))
         return table.renamed([new_names.get(name, "") for name in table.names])
 

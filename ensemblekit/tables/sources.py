@@ -1,5 +1,6 @@
 """Seeing whatever a user passes as a `Table`."""
 
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sized
@@ -44,8 +45,13 @@ def _table(source: str, names: Iterable[Any], n_rows: int, read: Callable[[int],
 
 
 def _unnamed(source: str, shape: tuple[int, ...], read: Callable[[int], Values]) -> Table:
-    names = (f"x{at}" for at in range(shape[1]))
-    return attrs.evolve(_table(source, names, shape[0], read), named=False)
+    table = _table(source, (), shape[0], read)
+    return attrs.evolve(table, names=_position_names(shape[1]), named=False)
+
+
+@functools.lru_cache(maxsize=4)  # a sparse row can have a million columns
+def _position_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{at}" for at in range(count))
 
 
 def is_pandas(data: Any, class_name: str) -> bool:

@@ -59,7 +59,7 @@ class Values:
         """Each row's code, and the cell that each code stands for."""
         if self.distinct is not None:
             return self.data, self.distinct
-        distinct, codes = _distinct_numbers(self.data)
+        distinct, codes = distinct_numbers(self.data)
         if self.kind == "date":
             return codes, [_moment(days) for days in distinct.tolist()]
         if self.kind == "boolean":
@@ -69,7 +69,13 @@ class Values:
         return codes, distinct.tolist()
 
 
-def _distinct_numbers(data: Array) -> tuple[Array, Integers]:
+def distinct_numbers(data: Array) -> tuple[Array, Integers]:
+    """The sorted distinct numbers, and each row's place among them."""
+    if len(data) and float(data.min()) >= 0 and float(data.max()) < min(len(data), 2**16):
+        small = data.astype(np.intp)
+        if (small == data).all():  # such as labels, which are counted faster than sorted
+            is_present = np.bincount(small) > 0
+            return np.flatnonzero(is_present).astype(data.dtype), (is_present.cumsum() - 1)[small]
     distinct = np.unique(data)
     return distinct, np.searchsorted(distinct, data)
 
@@ -156,7 +162,7 @@ def number_of(cell: Any) -> float:
 def level_of(cell: Any) -> str | None:
     """The name of a cell's level, or None if it is missing. 7, 7.0 and " 7" share one name."""
     if isinstance(cell, str):
-        text = unicodedata.normalize("NFC", cell.strip())
+        text = unicodedata.normalize("NFC", cell.strip().replace("\N{NO-BREAK SPACE}", " "))
         if text in ("True", "TRUE", "False", "FALSE"):
             return text.lower()
         whole = text.endswith("0") and _WHOLE_WITH_POINT.fullmatch(text)

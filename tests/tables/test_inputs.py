@@ -109,7 +109,12 @@ def test_columns_are_matched_by_name():
     frame = pd.DataFrame(np.arange(18.0).reshape(3, 6), columns=names)
     model = fit(frame)
     shuffled = frame[names[::-1]].assign(extra=[[1], [2], [3]])
-    for table in (shuffled, pl.DataFrame(shuffled.to_dict("list")), pa.table(shuffled), frame.to_numpy()):
+    for table in (
+        shuffled,
+        pl.DataFrame(shuffled.to_dict("list")),
+        pa.table(shuffled),
+        frame.to_numpy(),
+    ):
         assert_array_equal(model.encode(table).values, frame)
     assert list(model.feature_importances) == names
 
