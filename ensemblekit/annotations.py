@@ -70,11 +70,11 @@ def _conform_to(value: Any, annotation: Any) -> Any:
         if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
             kinds = arguments if _is_record(annotation) else arguments[:1] * len(value)
             if len(kinds) == len(value):
-                return tuple(_within(str(at), value[at], kind) for at, kind in enumerate(kinds))
+                return tuple(conform_at(str(at), value[at], kind) for at, kind in enumerate(kinds))
     elif origin in (dict, Mapping):
         if isinstance(value, Mapping):
             keys, items = arguments
-            return {conform(key, keys): _within(str(key), value[key], items) for key in value}
+            return {conform(key, keys): conform_at(str(key), value[key], items) for key in value}
     elif annotation in (int, float):
         return _number(value, annotation)
     elif isinstance(value, origin or annotation):
@@ -98,7 +98,8 @@ def _number(value: Any, kind: Any) -> Any:
     raise _MismatchError
 
 
-def _within(place: str, value: Any, annotation: Any) -> Any:
+def conform_at(place: str, value: Any, annotation: Any) -> Any:
+    """`conform`, naming `place` in an error."""
     try:
         return conform(value, annotation)
     except SpecError as error:

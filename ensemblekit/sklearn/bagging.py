@@ -1,0 +1,135 @@
+"""Stand-ins for scikit-learn's bagging, random forests and extra trees."""
+
+import math
+from dataclasses import field
+from typing import Any, ClassVar, Literal
+
+from ensemblekit.arrays import Array
+from ensemblekit.errors import SpecError
+from ensemblekit.sklearn.base import Classifier, Regressor, arguments
+from ensemblekit.sklearn.namesakes import MaxFeatures, Namesake, TreeArguments, member, tree
+from ensemblekit.specs import load_spec
+from ensemblekit.tables.table import Table
+
+# A tree limits a leaf's repeats, so a least share of the weight is scaled to this many of them.
+_LEAF_REPEATS = 100
+
+
+@arguments
+class _Bagged(Namesake):
+    bootstrap: bool = True
+    max_samples: int | float | None = None
+    oob_score: bool = False
+    verbose: int | bool = 0
+
+    def _bagging(self, learner: Any, n_estimators: int, n_rows: int) -> dict[str, Any]:
+        if self.oob_score and not self.bootstrap:
+            raise SpecError("needs bootstrap=True", "oob_score")
+        sampler = "bootstrap" if self.bootstrap else "subsample"
+        return {
+            "type": "bagging",
+            "learner": learner,
+            "n_estimators": n_estimators,
+            "sampler": {"type": sampler, "fraction": _share(self.max_samples, n_rows)},
+            "combiner": "mean",  # scikit-learn averages probabilities, and does not vote
+        }
+
+    def _threads(self) -> int | None:
+        return super()._threads() or 1
+
+    def _finish(self, y: Array) -> None:
+        super()._finish(y)
+        self.__dict__.pop("oob_score_", None)
+        if self.oob_score:
+            self.oob_score_ = self.model_.facts.get("oob_score", math.nan)
+
+
+def _share(amount: float | None, total: int) -> float:
+    """A count, or a fraction already, as a fraction."""
+    if amount is None:
+        return 1.0
+    if isinstance(amount, float):
+        return amount
+    return (amount + 0.25 * (0 < amount < total)) / total  # so that rounding cannot lose one
+
+
+@arguments
+class _Bagging(_Bagged):
+    estimator: Any = field(default=None, kw_only=False)
+    n_estimators: int = field(default=10, kw_only=False)
+    max_features: int | float = 1.0
+
+    def _model(self, table: Table) -> dict[str, Any]:
+        learner = member("tree" if self.estimator is None else self.estimator, table.n_rows)
+        if (share := _share(self.max_features, len(table.names))) != 1:
+            learner = load_spec(learner, {"colsample_bytree": share})
+        return self._bagging(learner, self.n_estimators, table.n_rows)
+
+
+@arguments
+class _Forest(TreeArguments, _Bagged):
+    n_estimators: int = field(default=100, kw_only=False)
+
+    min_weight_fraction_leaf: float = 0.0
+
+    _splitter: ClassVar[str] = "best"
+
+    def _model(self, table: Table) -> dict[str, Any]:
+        if self.max_samples is not None and not self.bootstrap:
+            raise SpecError("needs bootstrap=True", "max_samples")
+        learner = tree({**self.get_params(), "splitter": self._splitter}, table.n_rows)
+        if self.min_weight_fraction_leaf:
+            limits = (self.min_samples_leaf, self.min_samples_split, self.max_samples)
+            if not 0 < self.min_weight_fraction_leaf <= 0.5 or limits != (1, 2, None):
+                raise SpecError(
+                    "must be from 0 to 0.5, and cannot be combined with min_samples_leaf, "
+                    "min_samples_split or max_samples",
+                    "min_weight_fraction_leaf",
+                )
+            learner["min_samples_leaf"] = _LEAF_REPEATS
+        return self._bagging(learner, self.n_estimators, table.n_rows)
+
+    def _total_repeats(self) -> float | None:
+        fraction = self.min_weight_fraction_leaf
+        return _LEAF_REPEATS / fraction if fraction else None
+
+
+class BaggingClassifier(_Bagging, Classifier):
+    """Stands in for `sklearn.ensemble.BaggingClassifier`."""
+
+
+class BaggingRegressor(_Bagging, Regressor):
+    """Stands in for `sklearn.ensemble.BaggingRegressor`."""
+
+
+@arguments
+class RandomForestClassifier(_Forest, Classifier):
+    """Stands in for `sklearn.ensemble.RandomForestClassifier`."""
+
+    criterion: Literal["gini", "entropy", "log_loss"] = "gini"
+    max_features: MaxFeatures = "sqrt"
+    class_weight: Any = None
+
+
+@arguments
+class RandomForestRegressor(_Forest, Regressor):
+    """Stands in for `sklearn.ensemble.RandomForestRegressor`."""
+
+    criterion: Literal["squared_error", "friedman_mse"] = "squared_error"
+    max_features: MaxFeatures = 1.0
+
+
+@arguments
+class ExtraTreesClassifier(RandomForestClassifier):
+    """Stands in for `sklearn.ensemble.ExtraTreesClassifier`."""
+
+    bootstrap: bool = False
+    _splitter: ClassVar[str] = "random"
+
+
+@arguments
+class ExtraTreesRegressor(RandomForestRegressor):
+    """Stands in for `sklearn.ensemble.ExtraTreesRegressor`."""
+
+    bootstrap: bool = False
+    _splitter: ClassVar[str] = "random"

@@ -1,0 +1,58 @@
+"""Stand-ins for scikit-learn's gradient boosting."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from ensemblekit.arrays import Array, Floats
+from ensemblekit.protocols import Loss
+from ensemblekit.sklearn.base import Classifier, Regressor, arguments
+from ensemblekit.sklearn.namesakes import Namesake, TreeArguments, subsample, tree
+from ensemblekit.tables.table import Table
+
+
+@arguments
+class _GradientBoosting(TreeArguments, Namesake):
+    loss: Any = None
+    n_estimators: int = 100
+    learning_rate: float = 0.1
+    max_depth: int | None = 3
+    subsample: float = 1.0
+    n_iter_no_change: int | None = None
+    validation_fraction: float = 0.1
+    verbose: int | bool = 0
+
+    def _model(self, table: Table) -> dict[str, Any]:
+        return {
+            "type": "gradient_boosting",
+            "learner": tree(self.get_params(), table.n_rows),
+            "loss": None if self.loss in ("log_loss", "squared_error") else self.loss,
+            "n_estimators": self.n_estimators,
+            "learning_rate": self.learning_rate,
+            "sampler": subsample(self.subsample),
+            "early_stopping_rounds": self.n_iter_no_change,
+            "validation_fraction": self.validation_fraction if self.n_iter_no_change else None,
+        }
+
+    def _finish(self, y: Array) -> None:
+        super()._finish(y)
+        self.n_estimators_ = self.model_.facts.get("best_round", self.n_estimators)
+
+
+@arguments
+class GradientBoostingClassifier(_GradientBoosting, Classifier):
+    """Stands in for `sklearn.ensemble.GradientBoostingClassifier`."""
+
+    loss: Literal["log_loss"] | Loss = "log_loss"
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of the second of two classes, or else each class's log-probability."""
+        logs = np.log(np.maximum(self.predict_proba(X), np.finfo(np.float64).tiny))
+        return np.asarray(logs[:, 1] - logs[:, 0] if self.n_classes_ == 2 else logs)
+
+
+@arguments
+class GradientBoostingRegressor(_GradientBoosting, Regressor):
+    """Stands in for `sklearn.ensemble.GradientBoostingRegressor`."""
+
+    loss: Literal["squared_error"] | Loss = "squared_error"
