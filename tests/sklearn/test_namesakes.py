@@ -20,7 +20,7 @@ CLASSES = (NUMBERS > 3).astype(int)
 WEIGHTS = RNG.uniform(0.01, 1, len(X))
 TRAIN, VALID = slice(400), slice(400, None)
 
-ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None}
+ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}
 
 
 def namesake(name):
@@ -56,7 +56,7 @@ def test_arguments_have_their_namesakes_defaults_and_order(name):
         ("RandomForestRegressor", {**ONE_TREE, "max_leaf_nodes": 9}),
         ("RandomForestRegressor", {**ONE_TREE, "min_weight_fraction_leaf": 0.0712}),
         ("RandomForestClassifier", {**ONE_TREE, "max_depth": 3, "criterion": "entropy"}),
-        ("RandomForestClassifier", {**ONE_TREE, "min_samples_leaf": 40, "class_weight": {0: 0.1}}),
+        ("RandomForestClassifier", {**ONE_TREE, "min_samples_leaf": 90, "class_weight": {0: 0.3}}),
         ("RandomForestClassifier", {**ONE_TREE, "max_depth": 3, "class_weight": "balanced"}),
         ("GradientBoostingRegressor", {"n_estimators": 20, "min_samples_leaf": 10}),
         ("GradientBoostingClassifier", {"n_estimators": 20, "max_depth": 2}),
