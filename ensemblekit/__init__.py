@@ -22,6 +22,7 @@ from ensemblekit.predictors import Fitted, LeafPredictor, Predictor, fitted
 from ensemblekit.protocols import Combiner, Extra, LeafLearner, Learner, Loss, Sampler
 from ensemblekit.registry import hookimpl, register
 from ensemblekit.specs import load_spec
+from ensemblekit.splitting import Split, folds, hold_out
 from ensemblekit.targets import Labels, Objective, Penalty, Target, Task
 
 __all__ = [
@@ -52,11 +53,14 @@ __all__ = [
     "Predictor",
     "Sampler",
     "SpecError",
+    "Split",
     "Target",
     "Task",
     "TrainingFeatures",
     "fit",
     "fitted",
+    "folds",
+    "hold_out",
     "hookimpl",
     "load",
     "load_spec",

@@ -107,34 +107,8 @@ class Sequential(ek.Learner):
                 )
             return labels, None
         fraction = self.validation_fraction or DEFAULT_VALIDATION_FRACTION
-        held = held_out(labels, fraction, context.child(-1).rng())
+        held = ek.hold_out(labels, fraction, context.child(-1).rng()).held
         if not held.any():
             return labels, None
         rows = np.flatnonzero(held)
         return labels.sampled(~held), Monitor(labels.take(rows), rows, patience)
-
-
-def held_out(labels: ek.Labels, fraction: float, rng: np.random.Generator) -> ek.Array:
-    """A mask of whole groups, or else of a share of each class, that leaves some to train on."""
-    rows = np.flatnonzero(labels.row_weights() > 0)
-    held = np.zeros(labels.n_rows, dtype=bool)
-    if labels.groups is not None:
-        groups = np.unique(labels.groups[rows])
-        if len(groups) == 1:
-            raise ek.DataError(
-                "group: all rows are in one group, so none can be held out; give a validation set"
-            )
-        held[rows] = np.isin(labels.groups[rows], _some(groups, fraction, rng))
-        return held
-    strata = [rows]
-    if labels.n_classes and labels.y.ndim == 1:
-        by_class = rows[np.argsort(labels.y[rows], kind="stable")]
-        strata = np.split(by_class, np.flatnonzero(np.diff(labels.y[by_class])) + 1)
-    for stratum in strata:
-        held[_some(stratum, fraction, rng)] = True
-    return held
-
-
-def _some(items: ek.Integers, fraction: float, rng: np.random.Generator) -> ek.Integers:
-    count = min(max(1, round(fraction * len(items))), len(items) - 1)
-    return rng.choice(items, count, replace=False)

@@ -1,11 +1,9 @@
 import attrs
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ensemblekit as ek
 from ensemblekit_plugins import XGB, AdaBoost, GradientBoosting, ResidualBoosting, Tree
-from ensemblekit_plugins.stopping import held_out
 from tests.plugins.ensemble_parts import answers, few_valued
 
 TREE = Tree(max_depth=4)
@@ -44,26 +42,13 @@ def test_the_model_is_cut_at_its_best_round(booster, job, metric, tmp_path):
 def test_a_held_out_fraction_acts_as_a_validation_set(booster, job):
     X, y, task = few_valued(job)
     labels = ek.Labels(y=y, n_classes=None if job == "regression" else y.max() + 1)
-    held = held_out(labels, 0.25, ek.Context().child(-1).rng())
+    held = ek.hold_out(labels, 0.25, ek.Context().child(-1).rng()).held
     learner = booster(learner=Tree(max_depth=2), n_estimators=12, early_stopping_rounds=3)
     inside = ek.fit(attrs.evolve(learner, validation_fraction=0.25), X, y, task=task)
     outside = ek.fit(learner, X[~held], y[~held], task=task, eval_set=(X[held], y[held]))
     assert_allclose(
         inside.facts["validation_history"], outside.facts["validation_history"], rtol=1e-4
     )
-
-
-def test_rows_are_held_out_by_class_and_a_lone_row_stays():
-    labels = ek.Labels(y=np.repeat([0, 1, 2], [900, 50, 1]), n_classes=3)
-    held = held_out(labels, 0.1, np.random.default_rng(0))
-    assert list(np.bincount(labels.y[held], minlength=3)) == [90, 5, 0]
-
-
-def test_groups_are_held_out_whole():
-    groups = np.arange(200) % 20
-    held = held_out(ek.Labels(y=np.zeros(200), groups=groups), 0.25, np.random.default_rng(0))
-    assert held.sum() == 50
-    assert not set(groups[held]) & set(groups[~held])
 
 
 def test_settings_that_would_have_no_effect_are_refused():

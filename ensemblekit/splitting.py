@@ -1,0 +1,101 @@
+"""Choosing the rows to keep out of a fit, once or fold by fold.
+
+Groups stay whole and classes keep their shares. Given `times`, a number per row, the rows kept out
+come after those trained on. A row of weight zero is on neither side.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ensemblekit.arrays import Array, Integers
+from ensemblekit.errors import DataError
+from ensemblekit.targets import Labels
+
+
+class Split(NamedTuple):
+    """Two masks over the rows. Fit `labels.sampled(train)`, and score `held`."""
+
+    train: Array
+    held: Array
+
+
+def hold_out(
+    labels: Labels, fraction: float, rng: np.random.Generator, times: Array | None = None
+) -> Split:
+    """Hold out about `fraction`: some of every class, but never all, so one row gives none."""
+    units = _Units(labels, times)
+    if times is not None:
+        latest = units.rows_before >= (1 - fraction) * units.sizes.sum() - 0.5
+        latest[0], latest[-1] = False, True
+        return units.split(~latest, latest)
+    sizes = np.bincount(units.strata)
+    ends = sizes.cumsum()
+    quotas = np.minimum(np.diff(np.round(ends * fraction), prepend=0).clip(1), sizes - 1)
+    held = np.empty(units.count, bool)
+    held[units.shuffled(rng)] = np.arange(units.count) < np.repeat(ends - sizes + quotas, sizes)
+    return units.split(~held, held)
+
+
+def folds(
+    labels: Labels, count: int, rng: np.random.Generator, times: Array | None = None
+) -> list[Split]:
+    """`count` splits that hold out each row once, or fewer if there are fewer rows or groups.
+
+    By time, each trains on all that came before it, so the earliest rows are never held out.
+    """
+    units = _Units(labels, times)
+    if times is not None:
+        block = units.rows_before * (count + 1) // units.sizes.sum()
+        block[-1] = max(block[-1], 1)
+        return [units.split(block < number, block == number) for number in np.unique(block)[1:]]
+    if units.count < 2:
+        raise DataError("one row cannot be split into folds; give more rows")
+    fold = np.empty(units.count, np.intp)
+    fold[units.shuffled(rng)] = np.arange(units.count) % count
+    return [units.split(fold != number, fold == number) for number in range(fold.max() + 1)]
+
+
+class _Units:
+    """What must not be parted: a group, a moment or a row. By time, they are numbered in order."""
+
+    def __init__(self, labels: Labels, times: Array | None) -> None:
+        self._n_rows = labels.n_rows
+        self._rows = np.flatnonzero(labels.row_weights() > 0)
+        self._of_row = np.arange(len(self._rows))
+        if labels.groups is not None:
+            self._number_by(labels.groups[self._rows], "group: all rows are in one group")
+        if times is not None:
+            if missing := np.isnan(times[self._rows]).sum():
+                raise DataError(f"{missing} rows have no time to split by; fill or drop them")
+            ends = self._greatest(times[self._rows])[self._of_row]  # a group goes by its last row
+            self._number_by(ends, "all rows, or their groups, end at the same time")
+        self.sizes = np.bincount(self._of_row)
+        self.count, self.rows_before = len(self.sizes), self.sizes.cumsum() - self.sizes
+        self.strata = np.zeros(self.count, np.intp)
+        if labels.n_classes and labels.y.ndim == 1:  # a unit goes by its rarest class
+            classes = labels.y[self._rows]
+            rarity = (-np.bincount(classes)).argsort(kind="stable").argsort()
+            self.strata = self._greatest(rarity[classes])
+            if labels.groups is not None and np.bincount(self.strata).max() == 1:
+                self.strata[:] = 0  # or no stratum could spare a group
+
+    def _number_by(self, keys: Array, problem: str) -> None:
+        self._of_row = np.unique(keys, return_inverse=True)[1]
+        if not self._of_row.any():
+            raise DataError(f"{problem}, so none can be held out; give more varied rows")
+
+    def _greatest(self, values: Array) -> Array:
+        greatest = np.full(self._of_row.max() + 1, values.min())
+        np.maximum.at(greatest, self._of_row, values)
+        return greatest
+
+    def shuffled(self, rng: np.random.Generator) -> Integers:
+        """The units stratum by stratum, in random order within each."""
+        order = rng.permutation(self.count)
+        return order[self.strata[order].argsort(kind="stable")]
+
+    def split(self, train: Array, held: Array) -> Split:
+        masks = np.zeros((2, self._n_rows), bool)
+        masks[0, self._rows], masks[1, self._rows] = train[self._of_row], held[self._of_row]
+        return Split(*masks)
