@@ -40,8 +40,9 @@ class EnsembleKitWarning(UserWarning):
 def suggest(wrong: str, known: Iterable[str]) -> str:
     """The remedy for a misspelt name: the nearest known one, or else the choices."""
     names = list(known)
-    if nearest := difflib.get_close_matches(wrong[:100], names, n=1):
-        return f"did you mean {nearest[0]}?"
+    folded = {name.casefold(): name for name in names}
+    if nearest := difflib.get_close_matches(wrong[:100].casefold(), folded, n=1):
+        return f"did you mean {folded[nearest[0]]}?"
     if not names:
         return "there are none to choose from"
     return "choose from " + ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")

@@ -29,7 +29,7 @@ def _exercise(spec: str, dtype: str, n_classes: int | None) -> None:
         return
     X = np.random.default_rng(0).random((_ROWS, 3)).astype(dtype)
     X[:, 2] = np.arange(_ROWS) % 4
-    y = (X[:, 0] * n_classes).astype(int) if n_classes else X[:, 0]
+    y = (X[:, 0] * n_classes).astype(int) if n_classes else X[:, 0].copy()
     X[::7, 0] = np.nan
     model = fit(learner, X, y, task=task, categorical=[2])
     model.predict(X)

@@ -22,6 +22,7 @@ _CAUSES = {
     r"[\u2010-\u2015\u2212]": "replace the dash with a plain minus (-)",
     r"=\s*(True|False|TRUE|FALSE)\b": "write true and false in lower case",
     r"=\s*(None|none|null|NULL)\b": f'write "{NONE}" in quotes, or leave the setting out',
+    r"^```": "remove the lines of backticks",
     r"^\s*(;|//)": "start a comment with #",
     r"^[^=]*:": "write name = value, with an equals sign",
     r"=\s*-?\d+,\d": "write a number with a decimal point and no commas",

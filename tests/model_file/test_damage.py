@@ -1,5 +1,4 @@
 import contextlib
-import hashlib
 import io
 import random
 import re
@@ -10,6 +9,7 @@ import pytest
 
 import ensemblekit as ek
 from ensemblekit.model_file import archive, fitted_objects, load_file, save_file
+from tests.model_file.repacking import members_of, repack
 from tests.toys import Box, Crowd, toy_registry  # noqa: F401
 
 
@@ -19,20 +19,6 @@ def path(tmp_path):
     contents = {"box": box, "part": Crowd(), "column": ek.Column("a", ("x",))}
     save_file(tmp_path / "model.ek", {**contents, "flags": np.ones(2, bool), "text": np.array("a")})
     return tmp_path / "model.ek"
-
-
-def members_of(path):
-    with zipfile.ZipFile(path) as file:
-        return {name: file.read(name) for name in file.namelist()}
-
-
-def repack(path, members, *, reseal=True, compression=zipfile.ZIP_STORED):
-    if reseal:
-        sealed = b"".join(content for name, content in members.items() if name != "sha256.txt")
-        members = {**members, "sha256.txt": hashlib.sha256(sealed).hexdigest()}
-    with zipfile.ZipFile(path, "w", compression) as file:
-        for name, content in members.items():
-            file.writestr(name, content)
 
 
 def edit(path, member, old, new, **options):

@@ -56,6 +56,7 @@ def test_every_kind_of_source(tmp_path):
     ("source", "message"),
     [
         ("crwod", "neither a known spec nor a file; did you mean crowd"),
+        ("LEAF", "did you mean leaf"),
         ("absent.toml", "cannot read the spec absent.toml"),
         (3, "model: expected a learner"),
         (Leaf, "model: expected a learner"),
