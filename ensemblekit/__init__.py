@@ -16,10 +16,11 @@ from ensemblekit.features import Column, Features, TrainingFeatures
 from ensemblekit.files.reading import read_table
 from ensemblekit.fitting import fit
 from ensemblekit.line_search import Leaves
+from ensemblekit.loss import Loss
 from ensemblekit.model import Model, load
 from ensemblekit.parts import Part, part, setting
 from ensemblekit.predictors import Fitted, LeafPredictor, Predictor, fitted
-from ensemblekit.protocols import Combiner, Extra, LeafLearner, Learner, Loss, Sampler
+from ensemblekit.protocols import Combiner, Extra, LeafLearner, Learner, Sampler
 from ensemblekit.registry import hookimpl, register
 from ensemblekit.specs import load_spec
 from ensemblekit.splitting import Split, folds, hold_out

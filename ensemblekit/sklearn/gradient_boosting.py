@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ensemblekit.arrays import Array, Floats
-from ensemblekit.protocols import Loss
+from ensemblekit.loss import Loss
 from ensemblekit.sklearn.base import Classifier, Regressor, arguments
 from ensemblekit.sklearn.namesakes import Namesake, TreeArguments, subsample, tree
 from ensemblekit.tables.table import Table

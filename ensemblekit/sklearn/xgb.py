@@ -9,7 +9,7 @@ import numpy as np
 from ensemblekit import metrics
 from ensemblekit.arrays import Array
 from ensemblekit.errors import DataError, SpecError
-from ensemblekit.protocols import Loss
+from ensemblekit.loss import Loss
 from ensemblekit.sklearn import inputs
 from ensemblekit.sklearn.base import Classifier, Regressor, arguments
 from ensemblekit.sklearn.namesakes import Namesake, subsample

@@ -2,9 +2,10 @@
 
 import ensemblekit as ek
 from ensemblekit_plugins.losses.classification import Logistic, Softmax
+from ensemblekit_plugins.losses.log_link import Gamma, Poisson, Tweedie
 from ensemblekit_plugins.losses.regression import Squared
 
-__all__ = ["Logistic", "Softmax", "Squared", "default_loss"]
+__all__ = ["Gamma", "Logistic", "Poisson", "Softmax", "Squared", "Tweedie", "default_loss"]
 
 
 def default_loss(labels: ek.Labels) -> ek.Loss:
@@ -15,4 +16,4 @@ def default_loss(labels: ek.Labels) -> ek.Loss:
 
 @ek.hookimpl
 def ensemblekit_parts() -> list[type]:
-    return [Logistic, Softmax, Squared]
+    return [Gamma, Logistic, Poisson, Softmax, Squared, Tweedie]
