@@ -56,7 +56,9 @@ def test_conversions_and_reductions_agree_with_numpy():
     assert_array_equal(halves, [words >> 32, words.astype(np.int32)])
     quarters = (words >> 32) / 4
     assert_array_equal(floats, [*quarters, quarters.max(), quarters.min()])
-    assert_array_equal(picks, [*words[::2] + [10, 12, 14, 16], max(words), min(words), words[-1]])
+    assert_array_equal(
+        picks, [*words[::2] + np.arange(10, 18, 2), *np.sort(words)[[-1, 0]], words[-1]]
+    )
 
 
 @kernel
