@@ -46,10 +46,10 @@ class Workload:
         if not self.n_classes:
             return self.root_squared_error(predict)
         chances = self._answers(predict)[np.arange(len(self.test_y)), self.test_y]
-        return -np.log(chances.clip(1e-7)).mean()
+        return float(-np.log(chances.clip(1e-7)).mean())
 
     def root_squared_error(self, predict):
-        return np.sqrt(self.squared_errors(predict).mean())
+        return float(np.sqrt(self.squared_errors(predict).mean()))
 
     def squared_errors(self, predict):
         """Per test row. On classes this is the Brier score, which suits a forest's votes."""

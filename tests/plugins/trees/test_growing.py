@@ -191,6 +191,23 @@ def test_a_target_of_weight_zero_has_no_effect(shape, kind, rng):
     assert_array_equal(plain.leaf_values, marked.leaf_values)
 
 
+@pytest.mark.parametrize("case", ["rare events", "a small corner", "a huge corner"])
+def test_small_gradients_beside_large_ones_keep_their_leaf_values(case, rng):
+    regions = rng.integers(8, size=2_000_000)
+    if case == "rare events":
+        chances = np.array([0.5, 0.5, 0.5, 0.1, 1e-2, 1e-3, 1e-4, 1e-5])[regions]
+        gradients = chances - (rng.random(len(regions)) < 1.5 * chances)
+        hessians = chances * (1 - chances)
+    else:
+        sizes = [1e4] * 7 + [1] if case == "a small corner" else [1e6] + [1] * 7
+        gradients, hessians = np.take(sizes, regions) * (regions - 3.3), None
+    target = ek.Objective(gradients=gradients, hessians=hessians, penalty=ek.Penalty(reg_lambda=1))
+    tree, leaves = grow(Tree(max_leaves=8), features_of(regions[:, None] * 1.0), target)
+    steps = -np.bincount(leaves, gradients) / (np.bincount(leaves, hessians) + 1)
+    assert_allclose(tree.leaf_values[:, 0], steps, rtol=0.01)
+    assert case == "rare events" or len(steps) == 8
+
+
 @every_shape
 @pytest.mark.parametrize("kind", ["numbers", "gradients"])
 def test_gains_add_up_to_the_fall_in_the_objective(shape, kind, rng):
