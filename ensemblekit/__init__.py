@@ -2,7 +2,7 @@
 
 from ensemblekit import metrics
 from ensemblekit.arrays import Array, Floats, Integers
-from ensemblekit.context import Context
+from ensemblekit.context import Context, Round
 from ensemblekit.errors import (
     DataError,
     EnsembleKitError,
@@ -17,13 +17,14 @@ from ensemblekit.files.reading import read_table
 from ensemblekit.fitting import fit
 from ensemblekit.line_search import Leaves
 from ensemblekit.loss import Loss
+from ensemblekit.metrics import Metric
 from ensemblekit.model import Model, load
 from ensemblekit.parts import Part, part, setting
-from ensemblekit.predictors import Fitted, LeafPredictor, Predictor, fitted
+from ensemblekit.predictors import Fitted, LeafPredictor, Predictor, fitted, predict_in_blocks
 from ensemblekit.protocols import Combiner, Extra, LeafLearner, Learner, Sampler
 from ensemblekit.registry import hookimpl, register
 from ensemblekit.specs import load_spec
-from ensemblekit.splitting import Split, folds, hold_out
+from ensemblekit.splitting import Split, folds, hold_out, times_of
 from ensemblekit.targets import Labels, Objective, Penalty, Target, Task
 
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "Learner",
     "Leaves",
     "Loss",
+    "Metric",
     "Model",
     "ModelFileError",
     "Objective",
@@ -52,6 +54,7 @@ __all__ = [
     "Penalty",
     "PluginError",
     "Predictor",
+    "Round",
     "Sampler",
     "SpecError",
     "Split",
@@ -67,8 +70,10 @@ __all__ = [
     "load_spec",
     "metrics",
     "part",
+    "predict_in_blocks",
     "read_table",
     "register",
     "setting",
     "suggest",
+    "times_of",
 ]

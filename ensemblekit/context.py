@@ -3,28 +3,53 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from typing import TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
 
 from ensemblekit.threads import map_in_threads, start
 
+if TYPE_CHECKING:
+    from ensemblekit.checkpoint import Checkpoint
+    from ensemblekit.predictors import Predictor
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 Progress: TypeAlias = Callable[[int, int], None]
+Callback: TypeAlias = Callable[["Round"], object]
+"""Called after each round. Returning True stops the fit."""
 
 _MASK = 2**64 - 1
+_STREAM_STRIDE = 0x9E3779B97F4A7C15F39CC0605CEDC835  # the generator's period over the golden ratio
+
+
+@attrs.frozen(kw_only=True)
+class Round:
+    """A finished round, counted from one. What the fit does not measure is None."""
+
+    number: int
+    total: int
+    validation: float | None
+    best_round: int | None
+    training_loss: float | None
 
 
 @attrs.frozen(kw_only=True)
 class Context:
-    """A learner's place in a fit. Only the outermost learner reports `progress(done, total)`."""
+    """A learner's place in a fit. Members inherit only the threads, and a seed of their own.
+
+    `callbacks` are for a learner that `reports_rounds`. `earlier`, a model to add to, and
+    `checkpoint` are for one that `can_resume`.
+    """
 
     seed: int = 0
     threads: int = 1
     progress: Progress | None = None
+    callbacks: tuple[Callback, ...] = ()
+    earlier: "Predictor | None" = None
+    checkpoint: "Checkpoint | None" = None
     _cancelled: threading.Event = attrs.field(factory=threading.Event, repr=False)
 
     start_thread = staticmethod(start)
@@ -32,6 +57,18 @@ class Context:
     def rng(self) -> np.random.Generator:
         """This place's random stream, from its beginning."""
         return np.random.default_rng(self.seed)
+
+    def streams(self) -> Callable[[int], np.random.Generator]:
+        """A random stream for each round. One generator is moved, as making one is slower."""
+        bits = np.random.PCG64(self.seed)
+        generator, origin = np.random.Generator(bits), bits.state
+
+        def stream(index: int) -> np.random.Generator:
+            bits.state = origin
+            bits.advance(index * _STREAM_STRIDE % 2**128)
+            return generator
+
+        return stream
 
     def child(self, place: int, threads: int | None = None) -> "Context":
         """The context of a member. Its seed depends on its place, never on its thread."""
@@ -46,9 +83,9 @@ class Context:
         if self._cancelled.is_set():
             raise CancelledError
 
-    def rounds(self, total: int) -> Iterator[int]:
-        """`range(total)` for a sequential ensemble, reporting progress."""
-        for index in range(total):
+    def rounds(self, total: int, first: int = 0) -> Iterator[int]:
+        """`range(first, total)` for a sequential ensemble, reporting progress."""
+        for index in range(first, total):
             self.stop_if_cancelled()
             yield index
             if self.progress:

@@ -1,24 +1,43 @@
 """Named measures of how well (rows, width) predictions match labels. All heed the weights."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import ClassVar, TypeAlias
 
 import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.errors import SpecError, suggest
+from ensemblekit.parts import Part
+from ensemblekit.registry import registry
 from ensemblekit.targets import Labels, Task
 
 _LEAST_PROBABILITY = 1e-15
 
 
+class Metric(Part, ABC):
+    """A measure of your own. Once registered, its name works wherever a standard one's does."""
+
+    kind: ClassVar[str] = "metric"
+    task: ClassVar[Task | None] = None
+    higher_is_better: ClassVar[bool] = False
+
+    @abstractmethod
+    def measure(self, labels: Labels, predictions: Floats) -> float:
+        """NaN where the labels leave it undefined, as one class does for `auc`."""
+
+
 @attrs.frozen
-class Metric:
-    """`measure` gives NaN where the labels leave it undefined, as one class does for `auc`."""
+class Standard:
+    """A metric that needs no plugin."""
 
     measure: Callable[[Labels, Floats], float]
     task: Task
     higher_is_better: bool = False
+
+
+AnyMetric: TypeAlias = Metric | Standard
 
 
 def _mean(labels: Labels, values: Array) -> float:
@@ -66,19 +85,21 @@ def r2(labels: Labels, predictions: Floats) -> float:
 
 
 METRICS = {
-    "accuracy": Metric(accuracy, "classification", higher_is_better=True),
-    "log_loss": Metric(log_loss, "classification"),
-    "auc": Metric(auc, "classification", higher_is_better=True),
-    "rmse": Metric(rmse, "regression"),
-    "mae": Metric(mae, "regression"),
-    "r2": Metric(r2, "regression", higher_is_better=True),
+    "accuracy": Standard(accuracy, "classification", higher_is_better=True),
+    "log_loss": Standard(log_loss, "classification"),
+    "auc": Standard(auc, "classification", higher_is_better=True),
+    "rmse": Standard(rmse, "regression"),
+    "mae": Standard(mae, "regression"),
+    "r2": Standard(r2, "regression", higher_is_better=True),
 }
 
 
-def named(name: str) -> Metric:
-    if name not in METRICS:
-        raise SpecError(f"{name!r} is no known metric; {suggest(name, METRICS)}", "metric")
-    return METRICS[name]
+def named(name: str) -> AnyMetric:
+    if name in METRICS:
+        return METRICS[name]
+    if name not in (own := registry().names(Metric)):
+        raise SpecError(f"{name!r} is no known metric; {suggest(name, [*METRICS, *own])}", "metric")
+    return Metric.from_spec(name)
 
 
 def score(labels: Labels, predictions: Floats) -> dict[str, float]:

@@ -55,11 +55,7 @@ class Predictor(Fitted, ABC):
 
     def predict_all(self, features: Features, context: Context) -> Floats:
         """`predict` for any number of rows, block by block on the context's threads."""
-        block = min(_BLOCK_ROWS, max(256, _BLOCK_CELLS // max(1, len(features.columns))))
-        blocks = context.map_rows(
-            lambda rows: self.predict(features.take(rows)), features.n_rows, block
-        )
-        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        return predict_in_blocks(self.predict, features, context)
 
     def stages(self, features: Features, context: Context) -> Iterator[Floats]:
         """The predictions after each round. A model without rounds has one stage."""
@@ -104,6 +100,14 @@ class Predictor(Fitted, ABC):
             return total
 
         return predict
+
+
+def predict_in_blocks(
+    predict: Callable[[Features], Floats], features: Features, context: Context
+) -> Floats:
+    block = min(_BLOCK_ROWS, max(256, _BLOCK_CELLS // max(1, len(features.columns))))
+    blocks = context.map_rows(lambda rows: predict(features.take(rows)), features.n_rows, block)
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 class LeafPredictor(Predictor):

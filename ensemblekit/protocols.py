@@ -20,6 +20,10 @@ class Learner(Part, ABC):
     """Given rows and a target, what model fits?"""
 
     kind: ClassVar[str] = "learner"
+    reports_rounds: ClassVar[bool] = False
+    """Whether `fit` calls the context's callbacks."""
+    can_resume: ClassVar[bool] = False
+    """Whether `fit` heeds the context's earlier model and checkpoint."""
 
     @abstractmethod
     def fit(self, features: TrainingFeatures, target: Target, context: Context) -> Predictor:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemblekit.arrays import Array, Integers
-from ensemblekit.errors import DataError
+from ensemblekit.errors import DataError, SpecError, suggest
+from ensemblekit.features import Features
 from ensemblekit.targets import Labels
 
 
@@ -54,6 +55,18 @@ def folds(
     fold = np.empty(units.count, np.intp)
     fold[units.shuffled(rng)] = np.arange(units.count) % count
     return [units.split(fold != number, fold == number) for number in range(fold.max() + 1)]
+
+
+def times_of(features: Features, by_time: str | bool) -> Array | None:
+    """The times that a `by_time` setting stands for: a column, the order of the rows, or none."""
+    if not isinstance(by_time, str):
+        return np.arange(features.n_rows) if by_time else None
+    names = [column.name for column in features.columns]
+    if by_time not in names:
+        raise SpecError(f"{by_time!r} is no feature; {suggest(by_time, names)}", "by_time")
+    if features.columns[place := names.index(by_time)].levels is not None:
+        raise SpecError(f"{by_time!r} holds categories; name dates or numbers", "by_time")
+    return Features(features.values[:, [place]], ()).matrix[:, 0]
 
 
 class _Units:

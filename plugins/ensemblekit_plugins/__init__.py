@@ -4,6 +4,7 @@ from ensemblekit_plugins.adaboost import AdaBoost
 from ensemblekit_plugins.bagging import Bagging
 from ensemblekit_plugins.boosting import GradientBoosting, ResidualBoosting
 from ensemblekit_plugins.combiners import Mean, Median, Vote
+from ensemblekit_plugins.dart import Dart
 from ensemblekit_plugins.losses import Gamma, Logistic, Poisson, Softmax, Squared, Tweedie
 from ensemblekit_plugins.samplers import Bootstrap, Subsample
 from ensemblekit_plugins.trees import Tree
@@ -14,6 +15,7 @@ __all__ = [
     "AdaBoost",
     "Bagging",
     "Bootstrap",
+    "Dart",
     "Gamma",
     "GradientBoosting",
     "Logistic",

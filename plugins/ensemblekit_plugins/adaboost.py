@@ -43,7 +43,7 @@ class AdaBoost(Sequential):
     def fit(
         self, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
     ) -> ek.Predictor:
-        labels, monitor = self.set_aside(target.as_labels(), context)
+        labels, monitor = self.set_aside(features, target.as_labels(), context)
         for_classes = picks_one_class(labels)
         if labels.n_classes and not for_classes:
             raise ek.DataError("adaboost picks one class per row; for several labels use xgb")
@@ -57,9 +57,9 @@ class AdaBoost(Sequential):
             rounds.append((member.predictor, error, weight))
             if monitor:
                 tally.add(monitor.answers(member, context), weight)
-                self._validate(monitor, tally)
-                if monitor.is_out_of_patience:
-                    break
+                _validate(monitor, tally)
+            if self.should_stop(len(rounds), monitor, context):
+                break
         if not rounds:
             return Constant.prior(labels)
         members, errors, weights = zip(
@@ -104,14 +104,21 @@ class AdaBoost(Sequential):
             weights *= total
             labels = attrs.evolve(labels, weights=weights, repeats=repeats)
 
-    def _validate(self, monitor: Monitor, tally: Tally) -> None:
-        labels, predictions = monitor.labels, tally.combined()
-        if labels.task == "regression":
-            return monitor.record_metric(self.metric or "rmse", predictions)
-        # Not log loss: AdaBoost grows overconfident long before its choices stop improving.
-        has_auc = labels.n_classes == 2 and np.ptp(labels.y[labels.row_weights() > 0]) > 0
-        metric = self.metric or ("auc" if has_auc else "accuracy")
-        return monitor.record_metric(metric, _probabilities(predictions, sum(tally.weights)))
+
+def _validate(monitor: Monitor, tally: Tally) -> None:
+    monitor.metric = monitor.metric or ek.metrics.named(_usual_metric(monitor.labels))
+    predictions = tally.combined()
+    if monitor.labels.n_classes:
+        predictions = _probabilities(predictions, sum(tally.weights))
+    monitor.record(monitor.measure(predictions))
+
+
+def _usual_metric(labels: ek.Labels) -> str:
+    """Not log loss: AdaBoost grows overconfident long before its choices stop improving."""
+    if labels.task == "regression":
+        return "rmse"
+    has_auc = labels.n_classes == 2 and np.ptp(labels.y[labels.row_weights() > 0]) > 0
+    return "auc" if has_auc else "accuracy"
 
 
 def _wrong_class(member: Trained, labels: ek.Labels) -> ek.Array:

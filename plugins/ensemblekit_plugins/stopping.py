@@ -1,7 +1,7 @@
-"""Early stopping, for every ensemble that adds members round by round."""
+"""When to stop, for every ensemble that adds members round by round."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -19,30 +19,31 @@ class Monitor:
     labels: ek.Labels
     rows: ek.Features | ek.Integers
     patience: float
+    metric: ek.metrics.AnyMetric | None
     history: list[float] = attrs.Factory(list)
     best_round: int = 0
-    _best: float = math.inf
+    best: float | None = None
+    """The value to beat. A fit that continues a model starts with that model's."""
 
     def answers(self, member: Trained, context: ek.Context) -> ek.Floats:
         if isinstance(self.rows, ek.Features):
             return member.predictor.predict_all(self.rows, context)
         return member.answers.take(member.leaves[self.rows], axis=0)
 
-    def record(self, value: float, higher_is_better: bool = False) -> None:
-        self.history.append(value)
-        badness = -value if higher_is_better else value
-        if badness < self._best or not self.best_round:
-            self._best, self.best_round = badness, len(self.history)
-
-    def record_metric(self, name: str, predictions: ek.Floats) -> None:
-        metric = ek.metrics.named(name)
-        value = metric.measure(self.labels, predictions)
-        if math.isnan(value):
+    def measure(self, predictions: ek.Floats) -> float:
+        assert self.metric
+        if math.isnan(value := float(self.metric.measure(self.labels, predictions))):
             raise ek.DataError(
-                f"metric: {name} is undefined on these {self.labels.n_rows} validation rows; "
+                f"metric: it is undefined on these {self.labels.n_rows} validation rows; "
                 "choose another metric, or validate on more varied rows"
             )
-        self.record(value, metric.higher_is_better)
+        return value
+
+    def record(self, value: float) -> None:
+        self.history.append(value)
+        sign = -1 if self.metric and self.metric.higher_is_better else 1
+        if self.best is None or sign * value < sign * self.best:
+            self.best, self.best_round = value, len(self.history)
 
     @property
     def is_out_of_patience(self) -> bool:
@@ -56,6 +57,8 @@ class Monitor:
 class Sequential(ek.Learner):
     """An ensemble that grows in rounds. Given validation rows, it is cut at its best round."""
 
+    reports_rounds: ClassVar[bool] = True
+
     n_estimators: int = ek.setting(default=100, at_least=1, doc="The most rounds to run.")
     early_stopping_rounds: int | None = ek.setting(
         default=None, at_least=1, doc="Stop after this many rounds without a better validation."
@@ -66,18 +69,28 @@ class Sequential(ek.Learner):
         below=1,
         doc="The share of rows to hold out. Omitted: 0.1 if stopping early with no validation set.",
     )
-    metric: str | None = ek.setting(
+    by_time: str | bool = ek.setting(
+        default=False, doc="Hold out the latest rows: by this column, or by row order if true."
+    )
+    metric: str | ek.Metric | None = ek.setting(
         default=None, doc="What picks the best round, such as auc or mae. Omitted: it is chosen."
     )
 
     def __attrs_post_init__(self) -> None:
-        self._check_metric(self.implied_task())
-
-    def _check_metric(self, task: ek.Task | None) -> None:
-        if self.metric and task not in (suited := ek.metrics.named(self.metric).task, None):
+        self._metric_for(self.implied_task())
+        if self.by_time and not self.holds_out:
             raise ek.SpecError(
-                f"{self.metric} is for {suited}, but the task is {task}; choose another", "metric"
+                "has no rows to choose; set early_stopping_rounds or validation_fraction", "by_time"
             )
+
+    def _metric_for(self, task: ek.Task | None) -> ek.metrics.AnyMetric | None:
+        metric = ek.metrics.named(self.metric) if isinstance(self.metric, str) else self.metric
+        if metric and metric.task and task not in (metric.task, None):
+            raise ek.SpecError(
+                f"{self.metric} is for {metric.task}, but the task is {task}; choose another",
+                "metric",
+            )
+        return metric
 
     @property
     def holds_out(self) -> bool:
@@ -86,29 +99,47 @@ class Sequential(ek.Learner):
     def uses(self, extra: ek.Extra) -> bool:
         return extra == "validation" or (extra == "groups" and self.holds_out)
 
-    def set_aside(self, labels: ek.Labels, context: ek.Context) -> tuple[ek.Labels, Monitor | None]:
+    def set_aside(
+        self, features: ek.Features, labels: ek.Labels, context: ek.Context
+    ) -> tuple[ek.Labels, Monitor | None]:
         """The labels to train on, and the monitor of the validation rows if there are any."""
-        self._check_metric(labels.task)
-        patience = self.early_stopping_rounds or math.inf
+        metric, patience = self._metric_for(labels.task), self.early_stopping_rounds or math.inf
         if labels.validation:
-            if self.validation_fraction:
-                raise ek.SpecError(
-                    "has no use beside a validation set; leave one out", "validation_fraction"
-                )
-            features, answers = labels.validation
-            offset = None if labels.offset is None else features.offset
-            monitor = Monitor(attrs.evolve(answers, offset=offset), features, patience)
+            for name in ("validation_fraction", "by_time"):
+                if getattr(self, name):
+                    raise ek.SpecError("has no use beside a validation set; leave one out", name)
+            table, answers = labels.validation
+            offset = None if labels.offset is None else table.offset
+            monitor = Monitor(attrs.evolve(answers, offset=offset), table, patience, metric)
             return attrs.evolve(labels, validation=None), monitor
         if not self.holds_out:
-            if self.metric:
+            if metric:
                 raise ek.SpecError(
                     "has no rows to measure; set early_stopping_rounds or give a validation set",
                     "metric",
                 )
             return labels, None
         fraction = self.validation_fraction or DEFAULT_VALIDATION_FRACTION
-        held = ek.hold_out(labels, fraction, context.child(-1).rng()).held
+        times = ek.times_of(features, self.by_time)
+        train, held = ek.hold_out(labels, fraction, context.child(-1).rng(), times)
         if not held.any():
             return labels, None
         rows = np.flatnonzero(held)
-        return labels.sampled(~held), Monitor(labels.take(rows), rows, patience)
+        return labels.sampled(train), Monitor(labels.take(rows), rows, patience, metric)
+
+    def should_stop(
+        self, done: int, monitor: Monitor | None, context: ek.Context, loss: float | None = None
+    ) -> bool:
+        """Tell every callback of a finished round. Any of them may stop the fit."""
+        if context.callbacks:
+            report = ek.Round(
+                number=done,
+                total=self.n_estimators,
+                validation=monitor.history[-1] if monitor else None,
+                best_round=monitor.best_round if monitor else None,
+                training_loss=loss,
+            )
+            wishes = [callback(report) for callback in context.callbacks]
+            if any(wish is True or wish is np.True_ for wish in wishes):
+                return True
+        return bool(monitor and monitor.is_out_of_patience)

@@ -1,4 +1,4 @@
-"""Boosting: a fold over scores. `loop` runs the rounds, and `step` makes each member."""
+"""Boosting: a fold over scores. `loop` runs the rounds, `run` is one, `step` makes its members."""
 
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.learners import GradientBoosting, ResidualBoosting

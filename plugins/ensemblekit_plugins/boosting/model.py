@@ -1,6 +1,7 @@
 """A fitted booster: starting scores, members that add to them, and the loss's inverse link."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from ensemblekit_plugins.members import Ensemble, summed, width_of
 
 @ek.fitted("boosted_model")
 class Boosted(Ensemble):
-    """Each round has one member per score, in order. The learning rate is inside the members."""
+    """A round is a member per score, or one for all. The learning rate is inside the members."""
 
     start: ek.Floats
     loss: ek.Loss
@@ -26,22 +27,43 @@ class Boosted(Ensemble):
     def stages(self, features: ek.Features, context: ek.Context) -> Iterator[ek.Floats]:
         scores = np.tile(self.start, (features.n_rows, 1))
         offset = _offset_of(features) if self.has_offset else 0.0
-        for first in range(0, len(self.members), len(self.start)):
-            members = self.members[first : first + len(self.start)]
+        for members in self.rounds:
             scores += np.hstack([member.predict_all(features, context) for member in members])
             yield self.loss.inverse_link(scores + offset)
 
     def validate(self, columns: Sequence[ek.Column]) -> None:
         if self.start.ndim != 1 or not len(self.start) or not np.isfinite(self.start).all():
             raise ValueError("the starting scores are not a row of finite numbers")
-        widths = {width_of(member, columns) for member in self.members}
-        if widths != {1} or len(self.members) % len(self.start):
-            raise ValueError("each round needs one single-column member per score")
+        widths = [width_of(member, columns) for member in self.members]
+        fits = widths == [*map(_n_scores, self.members)] and widths
+        if not fits or any(sum(map(_n_scores, it)) != len(self.start) for it in self.rounds):
+            raise ValueError("each round needs members with one column per score")
+
+    @property
+    def rounds(self) -> list[Sequence[ek.Predictor]]:
+        columns = first_columns(self.members, len(self.start))
+        firsts = [place for place, column in enumerate(columns) if column == 0]
+        return [self.members[at:end] for at, end in itertools.pairwise([*firsts, len(columns)])]
 
     @functools.cached_property
     def _summed(self) -> Callable[[ek.Features], ek.Floats]:
-        columns = [place % len(self.start) for place in range(len(self.members))]
-        return summed(self.members, columns, self.start)
+        return summed(self.members, first_columns(self.members, len(self.start)), self.start)
+
+
+def first_columns(members: Sequence[ek.Predictor], n_scores: int) -> list[int]:
+    """The first score that each member of whole rounds adds to."""
+    before = itertools.accumulate(map(_n_scores, members[:-1]), initial=0)
+    return [count % n_scores for count in before]
+
+
+def _n_scores(member: ek.Predictor) -> int:
+    return int(member.leaf_values.shape[1]) if isinstance(member, ek.LeafPredictor) else 1
+
+
+def scaled(member: ek.Predictor, factor: float) -> ek.Predictor:
+    if isinstance(member, ek.LeafPredictor):
+        return member.with_leaf_values(member.leaf_values * factor)
+    return Scaled(member=member, factor=float(factor), limit=None)
 
 
 def _offset_of(features: ek.Features) -> ek.Floats:

@@ -1,4 +1,4 @@
-"""One member of one round: fit it to the derivatives, settle how far it steps, and shrink it."""
+"""The members of one round: fit each to the derivatives, settle how far it steps, shrink it."""
 
 import functools
 import math
@@ -25,6 +25,7 @@ class Step:
     learning_rate: float
     penalty: ek.Penalty | None
     is_newton: bool
+    has_vector_leaves: bool
     features: ek.TrainingFeatures
     y: ek.Array
     scores: ek.Floats
@@ -34,16 +35,23 @@ class Step:
         """The penalty, if the learner cannot heed it, so that it falls on the fitted member."""
         return None if self.learner.uses("penalty") else self.penalty
 
-    def take(self, derivatives: ek.Objective, column: int, context: ek.Context) -> Trained:
-        """The member for score `column`, given that column's derivatives."""
-        asked = ek.Objective(
-            gradients=derivatives.gradients,
-            hessians=derivatives.hessians if self.is_newton else None,
-            penalty=None if self._owed else self.penalty,
-            weights=derivatives.weights,
-            repeats=derivatives.repeats,
-            groups=derivatives.groups,
-        )
+    def take(self, derivatives: ek.Objective, index: int, context: ek.Context) -> list[Trained]:
+        """The members of round `index`, which together have a column for each score."""
+        if self.scores.ndim == 1:
+            return [self._for_column(derivatives, 0, context.child(index))]
+        if self.has_vector_leaves:
+            return [self._for_all_columns(derivatives, context.child(index))]
+        columns = range(self.scores.shape[1])
+        side_by_side = len(columns) >= context.threads
+
+        def fit(column: int) -> Trained:
+            place = context.child(index * len(columns) + column, 1 if side_by_side else None)
+            return self._for_column(derivatives.column(column), column, place)
+
+        return context.map(fit, columns) if side_by_side else [fit(column) for column in columns]
+
+    def _for_column(self, derivatives: ek.Objective, column: int, context: ek.Context) -> Trained:
+        asked = self._asked(derivatives, derivatives.hessians if self.is_newton else None)
         member = train(self.learner, self.features, asked, context)
         if member.answers.shape[1] != 1:
             raise ek.SpecError(
@@ -52,14 +60,9 @@ class Step:
                 "learner",
             )
         # With unit hessians the loss is the very squared error that the member has minimized.
-        needs_search = not self.is_newton and derivatives.hessians is not None
-        settle = self._refit if isinstance(self.learner, ek.LeafLearner) else self._rescale
-        return settle(member, column, asked, derivatives if needs_search else None)
-
-    def _refit(
-        self, member: Trained, column: int, asked: ek.Objective, search: ek.Objective | None
-    ) -> Trained:
-        assert isinstance(member.predictor, ek.LeafPredictor)
+        search = derivatives if not self.is_newton and derivatives.hessians is not None else None
+        if not isinstance(self.learner, ek.LeafLearner):
+            return self._rescale(member, column, asked, search)
         values = member.answers
         if search or self._owed:
             leaves = _leaves(member.leaves, len(values), column, asked)
@@ -67,6 +70,36 @@ class Step:
                 values = self.loss.line_search(self.y, self.scores, leaves, search)[:, None]
             if self._owed:
                 values = penalized(values, leaf_sums(leaves, asked)[1][:, None], self._owed)
+        return self._shrunk(member, values)
+
+    def _for_all_columns(self, derivatives: ek.Objective, context: ek.Context) -> Trained:
+        """The splits are chosen under one hessian a row, and each score's values under its own."""
+        hessians = derivatives.hessians if self.is_newton else None
+        asked = self._asked(derivatives, None if hessians is None else hessians.mean(axis=1))
+        member = train(self.learner, self.features, asked, context)
+
+        def best_values(column: int) -> ek.Floats:
+            own = derivatives.column(column)
+            leaves = _leaves(member.leaves, len(member.answers), column, own)
+            if self.is_newton or own.hessians is None:
+                return _newton_steps(*leaf_sums(leaves, own), self.penalty or ek.Penalty())
+            return self.loss.line_search(self.y, self.scores, leaves, own)
+
+        columns = range(self.scores.shape[1])
+        return self._shrunk(member, np.column_stack(context.map(best_values, columns)))
+
+    def _asked(self, derivatives: ek.Objective, hessians: ek.Floats | None) -> ek.Objective:
+        return ek.Objective(
+            gradients=derivatives.gradients,
+            hessians=hessians,
+            penalty=None if self._owed else self.penalty,
+            weights=derivatives.weights,
+            repeats=derivatives.repeats,
+            groups=derivatives.groups,
+        )
+
+    def _shrunk(self, member: Trained, values: ek.Floats) -> Trained:
+        assert isinstance(member.predictor, ek.LeafPredictor)
         values = values * self.learning_rate
         limit = self.loss.max_step()
         if not np.abs(values).max() < limit:
@@ -110,6 +143,10 @@ def _leaves(of_row: ek.Integers, count: int, column: int, objective: ek.Objectiv
 
 def penalized(values: ek.Floats, hessian_sums: ek.Floats, penalty: ek.Penalty) -> ek.Floats:
     """Where L1 and L2 move leaf values that are the best without them."""
-    pull = np.maximum(np.abs(values) * hessian_sums - penalty.reg_alpha, 0.0)
-    stiffness = hessian_sums + penalty.reg_lambda
-    return np.asarray(np.sign(values) * pull / np.where(stiffness > 0, stiffness, 1.0))
+    return _newton_steps(-values * hessian_sums, hessian_sums, penalty)
+
+
+def _newton_steps(gradients: ek.Floats, hessians: ek.Floats, penalty: ek.Penalty) -> ek.Floats:
+    pull = gradients.clip(-penalty.reg_alpha, penalty.reg_alpha) - gradients
+    stiffness = hessians + penalty.reg_lambda
+    return np.asarray(pull / np.where(stiffness > 0, stiffness, np.inf))

@@ -1,0 +1,80 @@
+"""A file that holds a fit's progress, so that the same fit can pick up where it was killed."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ensemblekit.arrays import Array
+from ensemblekit.errors import ModelFileError
+from ensemblekit.features import Column, Features
+from ensemblekit.targets import Labels
+
+_WORK_PER_SAVE = 20  # so saving takes at most about a twentieth of the time
+_HASHED_ROWS = 2**14
+
+
+@attrs.define(eq=False)
+class Checkpoint:
+    """The file of one fit. `fingerprint` tells that fit from any other."""
+
+    path: str | os.PathLike[str]
+    fingerprint: str
+    columns: tuple[Column, ...]
+    _due: float = attrs.field(default=-np.inf, init=False)
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def save(self, state: dict[str, Any]) -> None:
+        """Replace the file, whole or not at all. `state` holds what a model file can."""
+        from ensemblekit.model_file import save_file
+
+        began = time.monotonic()
+        save_file(self.path, {"fingerprint": self.fingerprint, "state": state})
+        self._due = began + max(1.0, _WORK_PER_SAVE * (time.monotonic() - began))
+
+    def load(self) -> dict[str, Any] | None:
+        """The state that was saved last, or None before the first."""
+        from ensemblekit.model_file import fitted_objects, load_file
+
+        if not Path(self.path).exists():
+            return None
+        contents = load_file(self.path)
+        if contents.get("fingerprint") != self.fingerprint:
+            raise ModelFileError(
+                f"{self.path} is no checkpoint of this fit, as the data, settings or seed differ; "
+                "delete it to start afresh, or name another file"
+            )
+        try:
+            for held in fitted_objects(contents):
+                held.validate(self.columns)
+        except ValueError as error:
+            raise ModelFileError(f"{self.path} is damaged ({error}); delete it") from error
+        return dict(contents["state"])
+
+
+def fingerprint(features: Features, labels: Labels, *settings: object) -> str:
+    """A digest of a fit's rows, and of settings that are arrays or have a stable `repr`."""
+    digest = hashlib.sha256()
+    for item in (*_contents(features, labels), *settings):
+        if isinstance(item, np.ndarray):
+            for first in range(0, len(item), _HASHED_ROWS):
+                digest.update(item[first : first + _HASHED_ROWS].tobytes())
+        else:
+            digest.update(repr(item).encode())
+    return digest.hexdigest()
+
+
+def _contents(features: Features, labels: Labels) -> Iterator[Array | tuple[Column, ...] | None]:
+    values = features.values
+    yield from (values.data, values.indices, values.indptr) if features.is_sparse else (values,)
+    yield from (features.columns, features.offset, labels.y, labels.weights, labels.groups)
+    if labels.validation:
+        yield from _contents(*labels.validation)
