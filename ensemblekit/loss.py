@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from ensemblekit import metrics
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.context import Context
 from ensemblekit.errors import DataError
@@ -26,6 +27,8 @@ class Loss(Part, ABC):
 
     kind: ClassVar[str] = "loss"
     task: ClassVar[Task] = "regression"
+    keeps_order: ClassVar[bool] = True
+    """Whether no prediction falls when all scores rise. Monotone constraints depend on it."""
 
     @abstractmethod
     def value(self, y: Array, scores: Floats) -> Floats:
@@ -38,7 +41,18 @@ class Loss(Part, ABC):
     def check(self, labels: Labels) -> None:
         """Raise `DataError` if these labels do not suit this loss."""
         require_task(self, self.task, labels)
-        if labels.y.ndim == 1 and (labels.n_classes or 0) > 2 and (k := self.n_scores(labels)) > 1:
+        k = self.n_scores(labels)
+        if labels.offset is not None and labels.offset.shape[1:] not in ((), (k,)):
+            raise DataError(
+                f"offset has {labels.offset.shape[1]} columns, but the loss has {k} scores a row; "
+                "give one column, or one for each score"
+            )
+        if self.outputs() and labels.y.ndim == 2:
+            raise DataError(
+                f"y has {labels.width} columns, but the loss {type(self).__name__} predicts "
+                f"{', '.join(self.outputs())} for a single one; fit a model for each"
+            )
+        if labels.y.ndim == 1 and (labels.n_classes or 0) > 2 and k > 1:
             try:  # a formula for two classes fails to broadcast against k scores
                 self.value(np.zeros(k + 1, labels.y.dtype), np.zeros((k + 1, k)))
             except ValueError as error:
@@ -51,8 +65,22 @@ class Loss(Part, ABC):
         """Whether this loss heeds an optional input, such as the groups."""
         return False
 
+    def settled(self, labels: Labels) -> "Loss":
+        """This loss with the settings that depend on the data, such as a scale, filled in."""
+        return self
+
+    def outputs(self) -> tuple[str, ...]:
+        """Names for the predicted columns, if they are not simply estimates of the target's."""
+        return ()
+
+    def report(self, labels: Labels, predictions: Floats) -> dict[str, float]:
+        """What `Model.evaluate` says of these predictions."""
+        return {} if self.outputs() else metrics.score(labels, predictions)
+
     def n_scores(self, labels: Labels) -> int:
         """One score per output or class, but a single one for two classes."""
+        if self.outputs():
+            return len(self.outputs())
         return 1 if labels.y.ndim == 1 and labels.n_classes == 2 else labels.width
 
     def inverse_link(self, scores: Floats) -> Floats:
@@ -93,9 +121,12 @@ class Loss(Part, ABC):
         """Each leaf's best step. `objective` has the derivatives of the leaves' score column."""
         return best_steps(self, y, scores, leaves)
 
-    def step_length(self, y: Array, scores: Floats, member: Leaves, direction: Floats) -> float:
+    def step_length(
+        self, y: Array, scores: Floats, member: Leaves, direction: Floats, objective: Objective
+    ) -> float:
         """The best multiple of a member's predictions, for a member that has no leaves to refit."""
-        return float(best_steps(self, y, scores, member, direction)[0])
+        # A negative multiple would turn the member's monotone constraints around.
+        return max(0.0, float(best_steps(self, y, scores, member, direction)[0]))
 
     def mean(self, labels: Labels, scores: Floats) -> float:
         """The loss of a whole table. A loss that needs whole groups overrides this."""

@@ -84,6 +84,31 @@ def r2(labels: Labels, predictions: Floats) -> float:
     return 1 - (rmse(labels, predictions) / spread) ** 2
 
 
+def ndcg(labels: Labels, predictions: Floats, at: int = 10) -> float:
+    """How well each group's first `at` rows are chosen and ordered, with gains of 2^y - 1.
+
+    Tied rows share their ranks. A group weighs its rows' mean, and scores 1 if none is relevant.
+    """
+    if labels.groups is None:
+        return np.nan
+    rows = np.flatnonzero(labels.row_weights())
+    _, group, sizes = np.unique(labels.groups[rows], return_inverse=True, return_counts=True)
+    gains, in_order = np.exp2(labels.y[rows]) - 1, np.sort(group)
+    ranks = np.arange(len(rows)) - (sizes.cumsum() - sizes)[in_order]
+    discounts = (ranks < at) / np.log2(ranks + 2)
+
+    def dcg(scores: Floats) -> Floats:
+        order = np.lexsort((-scores, group))
+        tie = np.cumsum((ranks == 0) | (np.diff(scores[order], prepend=0) != 0)) - 1
+        shared = np.bincount(tie, discounts) / np.bincount(tie)
+        return np.asarray(np.bincount(in_order, gains[order] * shared[tie]), np.float64)
+
+    best = dcg(gains)
+    shares = np.divide(dcg(predictions[rows, 0]), best, out=np.ones(len(best)), where=best > 0)
+    weights = np.bincount(group, labels.row_weights()[rows]) / sizes
+    return float(np.average(shares, weights=weights))
+
+
 METRICS = {
     "accuracy": Standard(accuracy, "classification", higher_is_better=True),
     "log_loss": Standard(log_loss, "classification"),

@@ -115,13 +115,22 @@ class Model:
         sample_weight: Any = None,
         offset: Any = None,
         exposure: Any = None,
+        group: Any = None,
     ) -> dict[str, float]:
-        """The task's standard metrics. The target and weights default to training's columns."""
+        """The metrics of the task and the loss. Each role defaults to training's column."""
         given = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
-        data = self.schema.dataset(X, given, also=("y", "sample_weight"))  # type: ignore[arg-type]
+        data = self.schema.dataset(X, given | {"group": group}, ("y", "sample_weight", "group"))  # type: ignore[arg-type]
         features = self.schema.features(data, self._context())
         labels = self.schema.labels(data, features.offset)
-        return metrics.score(labels, self.predictor.predict_all(features, self._context()))
+        loss = self.learner.implied_loss()
+        report = loss.report if loss else metrics.score
+        return report(labels, self.predictor.predict_all(features, self._context()))
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """Names for the predicted columns, if the loss has its own: ("mean", "std"), for one."""
+        loss = self.learner.implied_loss()
+        return loss.outputs() if loss else ()
 
     @property
     def feature_importances(self) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Three of the four kinds of part; `loss` has the fourth. The core implements none of them."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from ensemblekit.features import TrainingFeatures
 from ensemblekit.parts import Part
 from ensemblekit.predictors import LeafPredictor, Predictor
 from ensemblekit.targets import Labels, Objective, Target, Task
+
+if TYPE_CHECKING:
+    from ensemblekit.loss import Loss
 
 Extra: TypeAlias = Literal["validation", "offset", "exposure", "groups", "penalty"]
 
@@ -31,6 +34,10 @@ class Learner(Part, ABC):
 
     def implied_task(self) -> Task | None:
         """The task that the settings leave no doubt about, as a loss does."""
+        return None
+
+    def implied_loss(self) -> "Loss | None":
+        """The loss that says what the predictions mean, if the settings name one."""
         return None
 
     def uses(self, extra: Extra) -> bool:
@@ -54,6 +61,8 @@ class Sampler(Part, ABC):
     kind: ClassVar[str] = "sampler"
     needs_gradients: ClassVar[bool] = False
     """If true, an ensemble that has no gradients refuses this sampler."""
+    task: ClassVar[Task | None] = None
+    """The only task that this sampler suits, if there is one."""
 
     @abstractmethod
     def sample(

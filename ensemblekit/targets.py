@@ -58,11 +58,13 @@ class Labels(Target):
     | classification | int32 codes (n,) | the class count | a probability per class |
     | multi-label | float64 (n, k) of 0 and 1 | 2 | a probability per label |
 
+    `classes` holds what the user calls each code.
     `offset` is the features' offset, present when this learner is to apply it.
     """
 
     y: Array
     n_classes: int | None = None
+    classes: tuple[bool | int | float | str, ...] | None = None
     offset: Floats | None = None
     validation: "tuple[Features, Labels] | None" = None
 

@@ -12,7 +12,7 @@ from tests.nearest import SEEN, Nearest, fit, nearest_registry  # noqa: F401
 
 X = np.arange(4.0)[:, None]
 TABLE = {"x": [0, 1, 2, 3], "w": [1, 2, 0, 1], "g": list("baba"), "y": [0.5, 1.5, 2.5, 3.5]}
-EAGER = Nearest(heeds=("offset", "groups", "validation"))
+EAGER = Nearest(heeds=("offset", "exposure", "groups", "validation"))
 
 
 @pytest.mark.parametrize("wrap", [list, np.array, pd.Series, pl.Series, pa.array, pd.Categorical])

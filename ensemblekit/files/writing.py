@@ -19,7 +19,7 @@ _SIGNED_NUMBER = r"^\s*[+-]\d*[.,]?\d+([eE][+-]?\d+)?\s*$"
 def predictions(model: Model, batch: Batch, raw: Floats, keep: Sequence[str]) -> pl.DataFrame:
     """The kept columns as they were written, the prediction, and any class probabilities."""
     schema, decided = model.schema, model.decide(raw)
-    targets = schema.roles["y"]
+    targets = model.outputs or schema.roles["y"]
     if decided.ndim == 1:
         names = [str(label) for label in _spelt(model, pl.Series(schema.classes or ()))]
         columns = {"prediction": _spelt(model, pl.Series(decided))}

@@ -76,6 +76,8 @@ class Schema(Fitted):
         has_offset = "offset" in chosen or "exposure" in chosen
         if has_offset and not self.needs_offset:
             raise DataError("the model was fitted with no offset or exposure; leave it out")
+        if "exposure" in chosen and "exposure" not in self.roles:
+            raise DataError("the model was fitted with an offset, not an exposure; pass offset=")
         for role in (*also, *(() if has_offset else ("offset", "exposure"))):
             names = self.roles.get(role)
             if role in chosen or names is None:
@@ -157,6 +159,7 @@ class Schema(Fitted):
         return Labels(
             y=self._answers(given, weights),
             n_classes=None if self.classes is None else len(self.classes),
+            classes=self.classes,
             weights=weights,
             groups=checks.groups_of(data),
             offset=offset,

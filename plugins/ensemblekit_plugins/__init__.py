@@ -5,27 +5,61 @@ from ensemblekit_plugins.bagging import Bagging
 from ensemblekit_plugins.boosting import GradientBoosting, ResidualBoosting
 from ensemblekit_plugins.combiners import Mean, Median, Vote
 from ensemblekit_plugins.dart import Dart
-from ensemblekit_plugins.losses import Gamma, Logistic, Poisson, Softmax, Squared, Tweedie
-from ensemblekit_plugins.samplers import Bootstrap, Subsample
+from ensemblekit_plugins.losses import (
+    Absolute,
+    Exponential,
+    Focal,
+    Gamma,
+    Huber,
+    LambdaRank,
+    Logistic,
+    Normal,
+    Poisson,
+    Quantile,
+    Softmax,
+    Squared,
+    Tweedie,
+)
+from ensemblekit_plugins.samplers import (
+    GOSS,
+    MVS,
+    Balanced,
+    Bootstrap,
+    ByGroup,
+    Subsample,
+    TimeBlocks,
+)
 from ensemblekit_plugins.trees import Tree
 from ensemblekit_plugins.xgb import XGB
 
 __all__ = [
+    "GOSS",
+    "MVS",
     "XGB",
+    "Absolute",
     "AdaBoost",
     "Bagging",
+    "Balanced",
     "Bootstrap",
+    "ByGroup",
     "Dart",
+    "Exponential",
+    "Focal",
     "Gamma",
     "GradientBoosting",
+    "Huber",
+    "LambdaRank",
     "Logistic",
     "Mean",
     "Median",
+    "Normal",
     "Poisson",
+    "Quantile",
     "ResidualBoosting",
     "Softmax",
     "Squared",
     "Subsample",
+    "TimeBlocks",
     "Tree",
     "Tweedie",
     "Vote",

@@ -13,7 +13,8 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.combiners import Median, Vote
-from ensemblekit_plugins.committee import Committee, Tally, picks_one_class, task_of
+from ensemblekit_plugins.committee import Committee, Tally, picks_one_class
+from ensemblekit_plugins.compatibility import require_estimates, task_of
 from ensemblekit_plugins.losses.links import softmax_in_place
 from ensemblekit_plugins.members import Constant, Trained, train, width_of
 from ensemblekit_plugins.stopping import Monitor, Sequential
@@ -34,8 +35,15 @@ class AdaBoost(Sequential):
         default=None, doc="Omitted: a weighted vote for classes, the weighted median for numbers."
     )
 
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        require_estimates(self.learner)
+
     def implied_task(self) -> ek.Task | None:
         return task_of(self.learner, self.combiner)
+
+    def implied_loss(self) -> ek.Loss | None:
+        return self.learner.implied_loss()
 
     def uses(self, extra: ek.Extra) -> bool:
         return super().uses(extra) or (extra != "penalty" and self.learner.uses(extra))

@@ -3,8 +3,10 @@
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.class_weights import ClassWeighted
 from ensemblekit_plugins.combiners import Mean, Vote
-from ensemblekit_plugins.committee import Committee, picks_one_class, task_of
+from ensemblekit_plugins.committee import Committee, picks_one_class
+from ensemblekit_plugins.compatibility import task_of
 from ensemblekit_plugins.members import draw, train, width_of
 from ensemblekit_plugins.out_of_bag import OutOfBag
 from ensemblekit_plugins.samplers import Bootstrap
@@ -12,7 +14,7 @@ from ensemblekit_plugins.trees import Tree
 
 
 @ek.part("bagging")
-class Bagging(ek.Learner):
+class Bagging(ClassWeighted):
     """Fits each member to its own sample of the rows, in parallel, and combines them equally."""
 
     learner: ek.Learner = ek.setting(default=Tree(), doc="What each member is.")
@@ -23,14 +25,17 @@ class Bagging(ek.Learner):
     )
 
     def __attrs_post_init__(self) -> None:
-        task_of(self.learner, self.combiner)
+        super().__attrs_post_init__()
         if self.sampler.needs_gradients:
             raise ek.SpecError(
                 "needs gradients, which bagging does not have; use it in a booster", "sampler"
             )
 
     def implied_task(self) -> ek.Task | None:
-        return task_of(self.learner, self.combiner)
+        return task_of(self.learner, self.combiner, self.sampler)
+
+    def implied_loss(self) -> ek.Loss | None:
+        return self.learner.implied_loss()
 
     def uses(self, extra: ek.Extra) -> bool:
         return extra != "penalty" and (self.learner.uses(extra) or self.sampler.uses(extra))
@@ -38,15 +43,19 @@ class Bagging(ek.Learner):
     def fit(
         self, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
     ) -> Committee:
-        labels = target.as_labels()
+        labels = self.with_class_weights(target.as_labels())
         combiner = self.combiner or (Vote() if picks_one_class(labels) else Mean())
         combiner.check(labels)
-        out_of_bag = OutOfBag(labels, combiner)
+        out_of_bag, loss = OutOfBag(labels, combiner), self.implied_loss()
+        # The standard scores tell nothing of a fit to gradients, or of outputs such as ranks.
+        has_score = isinstance(target, ek.Labels) and not (loss and loss.outputs())
 
         def fit_member(place: int, context: ek.Context) -> ek.Predictor:
             sample = draw(self.sampler, labels, labels, context.rng())
             unseen = out_of_bag.left_out(sample)
-            if len(unseen) == 0 or target is not labels:  # a score on gradients tells nothing
+            if len(unseen) == 0 or not isinstance(
+                target, ek.Labels
+            ):  # a score on gradients tells nothing
                 out_of_bag.add(place, None)
                 return self.learner.fit(features, sample, context.child(0))
             member = train(self.learner, features, sample, context.child(0))

@@ -24,16 +24,6 @@ def as_probabilities(shares: ek.Floats) -> ek.Floats:
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
-def task_of(learner: ek.Learner, combiner: ek.Combiner | None) -> ek.Task | None:
-    """The task that a committee's parts imply. Parts that disagree are refused."""
-    learned, combined = learner.implied_task(), combiner.task if combiner else None
-    if learned and combined and learned != combined:
-        raise ek.SpecError(
-            f"is for {combined}, but the learner is for {learned}; change one of them", "combiner"
-        )
-    return learned or combined
-
-
 class Tally:
     """The combined answer of a growing committee."""
 

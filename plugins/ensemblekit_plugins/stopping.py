@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.class_weights import ClassWeighted
 from ensemblekit_plugins.members import Trained
 
 DEFAULT_VALIDATION_FRACTION = 0.1
@@ -54,7 +55,7 @@ class Monitor:
 
 
 @ek.part()
-class Sequential(ek.Learner):
+class Sequential(ClassWeighted):
     """An ensemble that grows in rounds. Given validation rows, it is cut at its best round."""
 
     reports_rounds: ClassVar[bool] = True
@@ -77,6 +78,7 @@ class Sequential(ek.Learner):
     )
 
     def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
         self._metric_for(self.implied_task())
         if self.by_time and not self.holds_out:
             raise ek.SpecError(
@@ -103,6 +105,7 @@ class Sequential(ek.Learner):
         self, features: ek.Features, labels: ek.Labels, context: ek.Context
     ) -> tuple[ek.Labels, Monitor | None]:
         """The labels to train on, and the monitor of the validation rows if there are any."""
+        labels = self.with_class_weights(labels)
         metric, patience = self._metric_for(labels.task), self.early_stopping_rounds or math.inf
         if labels.validation:
             for name in ("validation_fraction", "by_time"):

@@ -2,6 +2,7 @@
 
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.loop import Booster
+from ensemblekit_plugins.compatibility import require_order, task_of
 from ensemblekit_plugins.losses import Squared, default_loss
 
 
@@ -10,6 +11,7 @@ class ResidualBoosting(Booster):
     """Starts from the mean, and fits each member to what is left over. For numbers only."""
 
     def implied_task(self) -> ek.Task:
+        task_of(Squared(), self.sampler)
         return "regression"
 
     def loss_for(self, labels: ek.Labels) -> ek.Loss:
@@ -26,11 +28,21 @@ class GradientBoosting(Booster):
         default=None, doc="Omitted: squared, logistic or softmax, by the task."
     )
 
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.loss:
+            require_order(self.learner, self.loss)
+
     def implied_task(self) -> ek.Task | None:
-        return self.loss.task if self.loss else None
+        return task_of(self.loss, self.sampler)
+
+    def implied_loss(self) -> ek.Loss | None:
+        return self.loss
 
     def uses(self, extra: ek.Extra) -> bool:
         return super().uses(extra) or bool(self.loss and self.loss.uses(extra))
 
     def loss_for(self, labels: ek.Labels) -> ek.Loss:
-        return self.loss or default_loss(labels)
+        loss = self.loss or default_loss(labels)
+        require_order(self.learner, loss)
+        return loss.settled(labels)

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Literal
 
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.run import Run
+from ensemblekit_plugins.compatibility import require_boostable
 from ensemblekit_plugins.members import Constant
 from ensemblekit_plugins.stopping import Sequential
 from ensemblekit_plugins.trees import Tree
@@ -40,12 +41,7 @@ class Booster(Sequential):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        if self.learner.implied_task() == "classification":
-            raise ek.SpecError(
-                "is set up for classes, but a booster's members fit numbers whatever the task; "
-                "leave out its loss or combiner",
-                "learner",
-            )
+        require_boostable(self.learner)
         has_leaves = isinstance(self.learner, ek.LeafLearner)
         if self.multi_strategy == "multi_output_tree" and not has_leaves:
             raise ek.SpecError(

@@ -114,7 +114,7 @@ class Step:
         direction, factor = self._finite(member.answers[:, 0]), 1.0
         if search:
             whole = _leaves(np.zeros_like(member.leaves), 1, column, asked)
-            factor = self.loss.step_length(self.y, self.scores, whole, direction)
+            factor = self.loss.step_length(self.y, self.scores, whole, direction, search)
         if self._owed:
             hessians = asked.row_weights() * (1.0 if asked.hessians is None else asked.hessians)
             total = hessians.sum()

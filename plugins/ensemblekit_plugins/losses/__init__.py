@@ -1,11 +1,30 @@
-"""The built-in losses. They are plain NumPy, like a user's."""
+"""The built-in losses, a module for each family."""
 
 import ensemblekit as ek
 from ensemblekit_plugins.losses.classification import Logistic, Softmax
 from ensemblekit_plugins.losses.log_link import Gamma, Poisson, Tweedie
-from ensemblekit_plugins.losses.regression import Squared
+from ensemblekit_plugins.losses.margins import Exponential, Focal
+from ensemblekit_plugins.losses.normal import Normal
+from ensemblekit_plugins.losses.ranking import LambdaRank
+from ensemblekit_plugins.losses.robust import Absolute, Huber, Quantile
+from ensemblekit_plugins.losses.squared import Squared
 
-__all__ = ["Gamma", "Logistic", "Poisson", "Softmax", "Squared", "Tweedie", "default_loss"]
+__all__ = [
+    "Absolute",
+    "Exponential",
+    "Focal",
+    "Gamma",
+    "Huber",
+    "LambdaRank",
+    "Logistic",
+    "Normal",
+    "Poisson",
+    "Quantile",
+    "Softmax",
+    "Squared",
+    "Tweedie",
+    "default_loss",
+]
 
 
 def default_loss(labels: ek.Labels) -> ek.Loss:
@@ -16,4 +35,5 @@ def default_loss(labels: ek.Labels) -> ek.Loss:
 
 @ek.hookimpl
 def ensemblekit_parts() -> list[type]:
-    return [Gamma, Logistic, Poisson, Softmax, Squared, Tweedie]
+    for_numbers = [Squared, Absolute, Huber, Quantile, Normal, Poisson, Gamma, Tweedie]
+    return [*for_numbers, Logistic, Softmax, Exponential, Focal, LambdaRank]

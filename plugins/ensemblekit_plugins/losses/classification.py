@@ -61,6 +61,8 @@ class Logistic(_LogLoss):
 class Softmax(_LogLoss):
     """The log loss of any number of classes, with a score for each."""
 
+    keeps_order: ClassVar[bool] = False
+
     hessian_factor: float = ek.setting(
         default=2.0,
         above=0,

@@ -4,6 +4,7 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.leaves import leaf_sums
+from ensemblekit_plugins.losses.shared import refuse_targets
 
 _LEAST_RATE = 1e-15  # for a target that is zero throughout
 _LARGEST_SCORE = 700.0  # its exponential is still finite
@@ -20,14 +21,12 @@ class _LogLink(ek.Loss):
 
     def check(self, labels: ek.Labels) -> None:
         super().check(labels)
-        self._refuse(labels, labels.y < 0, "negative", 'use loss = "squared"')
+        refuse_targets(self, labels.y < 0, "negative", 'use loss = "squared"')
 
-    def _refuse(self, labels: ek.Labels, is_wrong: ek.Array, problem: str, remedy: str) -> None:
-        if count := np.count_nonzero(is_wrong.reshape(labels.n_rows, -1).any(axis=1)):
-            raise ek.DataError(
-                f"y is {problem} in {count} of {labels.n_rows} rows, which the loss "
-                f"{self.type_name} cannot score; correct those rows, or {remedy}"
-            )
+    def report(self, labels: ek.Labels, predictions: ek.Floats) -> dict[str, float]:
+        self.check(labels)
+        scores = np.log(np.maximum(predictions, np.finfo(float).tiny)).reshape(labels.y.shape)
+        return {"deviance": 2 * self.mean(labels, scores), **super().report(labels, predictions)}
 
     def inverse_link(self, scores: ek.Floats) -> ek.Floats:
         return np.exp(np.minimum(scores, _LARGEST_SCORE, out=scores), out=scores)
@@ -81,7 +80,7 @@ class Gamma(_LogLink):
 
     def check(self, labels: ek.Labels) -> None:
         super().check(labels)
-        self._refuse(labels, labels.y == 0, "zero", 'use loss = "tweedie"')
+        refuse_targets(self, labels.y == 0, "zero", 'use loss = "tweedie"')
 
     def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
         return np.asarray(y * np.exp(-scores) - 1 + scores - np.log(y))

@@ -1,8 +1,9 @@
-"""Losses for numbers."""
+"""The squared loss."""
 
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.losses.shared import less_offset
 
 
 @ek.part("squared")
@@ -16,7 +17,4 @@ class Squared(ek.Loss):
         return scores - y, 1.0
 
     def start(self, labels: ek.Labels) -> ek.Floats:
-        y = labels.as_matrix()
-        if labels.offset is not None:
-            y = y - labels.offset.reshape(len(y), -1)
-        return np.asarray(np.average(y, axis=0, weights=labels.weights))
+        return np.asarray(np.average(less_offset(labels), axis=0, weights=labels.weights))

@@ -3,6 +3,7 @@
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.samplers.drawing import N_TICKETS, never_empty, share_of, tickets
 
 
 @ek.part("bootstrap")
@@ -18,7 +19,7 @@ class Bootstrap(ek.Sampler):
     ) -> ek.Array:
         present = None if labels.weights is None else np.flatnonzero(labels.weights > 0)
         n_present = labels.n_rows if present is None else len(present)
-        drawn = rng.integers(n_present, size=max(1, round(self.fraction * n_present)))
+        drawn = rng.integers(n_present, size=share_of(n_present, self.fraction))
         return np.bincount(drawn if present is None else present[drawn], minlength=labels.n_rows)
 
 
@@ -36,16 +37,7 @@ class Subsample(ek.Sampler):
         n_rows = labels.n_rows
         if self.fraction == 1:
             return np.ones(n_rows, dtype=bool)
-        # Raw bits give two rows a draw, and need no conversion to floats.
-        bits = rng.bit_generator.random_raw((n_rows + 1) // 2).view(np.uint32)
-        kept = bits[:n_rows] < int(self.fraction * 2**32)
+        kept = tickets(n_rows, rng) < int(self.fraction * N_TICKETS)
         if labels.weights is not None:
             kept &= labels.weights > 0
-        if not kept.any():
-            kept[rng.choice(np.flatnonzero(labels.row_weights()))] = True
-        return kept
-
-
-@ek.hookimpl
-def ensemblekit_parts() -> list[type]:
-    return [Bootstrap, Subsample]
+        return never_empty(kept, labels, rng)
