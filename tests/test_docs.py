@@ -1,5 +1,6 @@
 """Every page's examples run, in order, and the output that a page shows is their real output."""
 
+import contextlib
 import re
 import shlex
 import shutil
@@ -34,14 +35,11 @@ def notebook(tmp_path, monkeypatch):
 
 def run_command(line, capsys):
     arguments = shlex.split(line, comments=True)
-    if ">" in arguments:
-        *arguments, _, path = arguments
-        earlier = capsys.readouterr().out
-        run_command(shlex.join(arguments), capsys)
-        Path(path).write_text(capsys.readouterr().out, encoding="utf-8")
-        print(earlier, end="")
-        return
-    with pytest.raises(SystemExit) as stop:
+    with contextlib.ExitStack() as stack, pytest.raises(SystemExit) as stop:
+        if ">" in arguments:
+            *arguments, _, path = arguments
+            file = stack.enter_context(Path(path).open("w", encoding="utf-8"))
+            stack.enter_context(contextlib.redirect_stdout(file))
         cli.main(arguments)
     assert not stop.value.code, f"ensemblekit {line}: {capsys.readouterr().err}"
 
