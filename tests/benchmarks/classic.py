@@ -10,7 +10,7 @@ def _our_adaboost(data, settings):
 
     tree = Tree(max_depth=1 if data.n_classes else 3)
     learner = AdaBoost(learner=tree, n_estimators=settings.trees, learning_rate=1.0)
-    return fit_ours(learner, data, settings.threads)
+    return fit_ours(learner, data, settings)
 
 
 def _their_adaboost(data, settings):
@@ -24,7 +24,7 @@ def _our_gbdt(data, settings):
 
     tree = Tree(max_depth=3)
     learner = GradientBoosting(learner=tree, n_estimators=settings.trees, learning_rate=RATE)
-    return fit_ours(learner, data, settings.threads)
+    return fit_ours(learner, data, settings)
 
 
 def _their_gbdt(data, settings):

@@ -12,7 +12,7 @@ from tests.benchmarks.timing import enter_fits
 from tests.benchmarks.workloads import data_sets
 
 KINDS = {"random forest": False, "extra trees": True}
-_ACCURACY_ROWS = 15_000
+_ACCURACY_ROWS, _SEEDS = 10_000, 4
 
 
 def _our_forest(data, settings):
@@ -23,7 +23,7 @@ def _our_forest(data, settings):
         learner=Tree(max_features="sqrt", splitter="random" if settings.extra_trees else "best"),
         sampler=Subsample(fraction=1.0) if settings.extra_trees else Bootstrap(),
     )
-    return fit_ours(learner, data, settings.threads)
+    return fit_ours(learner, data, settings)
 
 
 def _scikit_style(package, data, settings):
@@ -36,7 +36,7 @@ def _scikit_style(package, data, settings):
         n_estimators=settings.trees,
         max_features="sqrt",
         n_jobs=settings.threads,
-        random_state=0,
+        random_state=settings.seed,
     )
 
 
@@ -76,7 +76,8 @@ def run(options):
     about = (
         f"{options.trees} trees, drawing the square root of the columns at each node. Categories "
         "are numbers and gaps are filled, for all. The loss is the root of the Brier score or of "
-        f"the squared error. scikit-learn and ydf grow {few} trees, and their times are scaled up."
+        f"the squared error. scikit-learn and ydf grow {few} trees, and their times are scaled up, "
+        "fixed costs included."
     )
     races, fewer = Races("Forests: fit", about, options), {"scikit-learn": few, "ydf": few}
     for data in options.load("medium", "small", "adult", "covertype", "mnist_5k", "diamonds"):
@@ -89,24 +90,33 @@ def run(options):
 
 
 def accuracy(options):
-    trees = options.fewer_trees(0.5)
+    trees = options.fewer_trees(0.2)
     about = (
         f"The test Brier score or mean squared error of {trees} trees on the same numbers"
         + ("" if options.full else f", fitted to at most {_ACCURACY_ROWS:,} rows")
-        + ". Noise is two standard errors of the difference, over the test rows."
+        + f", as a mean of {_SEEDS} seeds. Noise is two standard errors of the difference, over "
+        "the seeds and the test rows."
     )
     columns = ("data", "forest", "ours", "scikit-learn", "difference", "noise", "verdict")
     start_table("Forests: accuracy against exact splits", about, *columns)
     for data in options.load(*data_sets()):
         data = data.head(None if options.full else _ACCURACY_ROWS).as_numbers()
         for kind, extra_trees in KINDS.items():
-            settings = options.settings(trees=trees, extra_trees=extra_trees)
+            runs = [
+                options.settings(trees=trees, extra_trees=extra_trees, seed=seed)
+                for seed in range(_SEEDS)
+            ]
             ours, theirs = (
-                data.squared_errors(FORESTS[name](data, settings))
+                np.array([data.squared_errors(FORESTS[name](data, run)) for run in runs])
                 for name in (OURS, "scikit-learn")
             )
-            excess = (ours - theirs) / theirs.mean()
-            gap, noise = excess.mean(), 2 * excess.std() / len(excess) ** 0.5
-            verdict = "**worse**" if gap > noise else "better" if gap < -noise else "level"
-            means = (f"{errors.mean():.5g}" for errors in (ours, theirs))
-            row(data.name, kind, *means, f"{gap:+.1%}", f"{noise:.1%}", verdict)
+            row(data.name, kind, *_compared(ours, theirs))
+
+
+def _compared(ours, theirs):
+    """The cells of a row of the table, from two (seeds, test rows) arrays of errors."""
+    excess = (ours - theirs) / theirs.mean()
+    margins = (excess.mean(axis) for axis in (0, 1))
+    gap, noise = excess.mean(), 2 * sum(means.var(ddof=1) / len(means) for means in margins) ** 0.5
+    verdict = "**worse**" if gap > noise else "better" if gap < -noise else "level"
+    return f"{ours.mean():.5g}", f"{theirs.mean():.5g}", f"{gap:+.1%}", f"{noise:.1%}", verdict

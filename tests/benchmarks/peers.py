@@ -34,6 +34,7 @@ class Settings:
     min_leaf: int = 1
     fraction: float = 1.0
     extra_trees: bool = False
+    seed: int = 0
 
 
 class UnmatchedError(Exception):
@@ -48,11 +49,12 @@ def version_of(name):
     return None
 
 
-def fit_ours(learner, data, threads):
+def fit_ours(learner, data, settings):
     import ensemblekit as ek
 
     task = "classification" if data.n_classes else "regression"
-    model = ek.fit(learner, data.X, data.y, task=task, categorical=data.categories, threads=threads)
+    given = {"categorical": data.categories, "threads": settings.threads, "seed": settings.seed}
+    model = ek.fit(learner, data.X, data.y, task=task, **given)
     return model.predict_proba if data.n_classes else model.predict
 
 
@@ -79,7 +81,7 @@ def our_booster(data, settings, loss=None):
         loss=Softmax(hessian_factor=2.0) if data.n_classes > 2 else loss,
         sampler=Subsample(fraction=settings.fraction) if settings.fraction < 1 else None,
     )
-    return fit_ours(learner, data, settings.threads)
+    return fit_ours(learner, data, settings)
 
 
 def _softmax_scale(data, hessian_factor):
@@ -175,19 +177,24 @@ def _histogram_boosting(data, settings):
 def _bonsai(data, settings):
     import bonsai
 
+    scale = _softmax_scale(data, 1)
     return fit_estimator(
         bonsai.BonsaiClassifier,
         bonsai.BonsaiRegressor,
         data,
         n_iters=settings.trees,
-        learning_rate=RATE,
+        learning_rate=RATE * scale,
         grower="leafwise" if settings.leaves else "depthwise",
         max_depth=settings.leaves or settings.depth,
         max_leaves=settings.leaves or 2**settings.depth,
         max_bin=BINS,
         subsample=settings.fraction if settings.fraction < 1 else None,
         n_threads=settings.threads,
-        params={"tree.min_data_in_leaf": settings.min_leaf},
+        params={
+            "tree.min_data_in_leaf": settings.min_leaf,
+            "tree.lambda_l2": scale,
+            "tree.min_child_hess": scale,
+        },
     )
 
 

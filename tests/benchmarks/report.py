@@ -17,7 +17,7 @@ def describe_machine(options):
         processor = about.split("model name")[1].splitlines()[0].strip(":\t ")
         processor += " with AVX-512" * ("avx512f" in about)
     names = (OURS, "numpy", "numba", *PACKAGES)
-    versions = ", ".join(f"{name} {version_of(name) or 'not installed'}" for name in names)
+    versions = ", ".join(f"{name} {version_of(name) or '(no package)'}" for name in names)
     print(f"# Benchmarks\n\n{processor}, {os.cpu_count()} cores, {platform.system()}.")
     print(f"Python {platform.python_version()}, {versions}.\n\n`{options}`\n")
     print(

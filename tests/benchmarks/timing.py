@@ -92,7 +92,8 @@ def enter_fits(libraries, data, settings, judge, fewer_trees=None):
         if trees == settings.trees:
             entries[name] = enter(job, judge)
         else:
-            entries[name] = enter(functools.partial(job.func, data, replace(settings, trees=trees)))
+            fewer = replace(settings, trees=trees)
+            entries[name] = enter(functools.partial(libraries[name], data, fewer))
             entries[name].factor = settings.trees / trees
     return entries
 
