@@ -89,7 +89,7 @@ def ndcg(labels: Labels, predictions: Floats, at: int = 10) -> float:
 
     Tied rows share their ranks. A group weighs its rows' mean, and scores 1 if none is relevant.
     """
-    if labels.groups is None:
+    if labels.groups is None or labels.y.ndim == 2:
         return np.nan
     rows = np.flatnonzero(labels.row_weights())
     _, group, sizes = np.unique(labels.groups[rows], return_inverse=True, return_counts=True)
@@ -116,6 +116,7 @@ METRICS = {
     "rmse": Standard(rmse, "regression"),
     "mae": Standard(mae, "regression"),
     "r2": Standard(r2, "regression", higher_is_better=True),
+    "ndcg": Standard(ndcg, "regression", higher_is_better=True),
 }
 
 
@@ -130,5 +131,6 @@ def named(name: str) -> AnyMetric:
 def score(labels: Labels, predictions: Floats) -> dict[str, float]:
     """The standard metrics of the labels' task, without those that are undefined for them."""
     suited = {name: metric for name, metric in METRICS.items() if metric.task == labels.task}
+    suited.pop("ndcg", None)  # groups alone do not make a task a ranking
     values = {name: metric.measure(labels, predictions) for name, metric in suited.items()}
     return {name: value for name, value in values.items() if not np.isnan(value)}

@@ -53,9 +53,7 @@ class Bagging(ClassWeighted):
         def fit_member(place: int, context: ek.Context) -> ek.Predictor:
             sample = draw(self.sampler, labels, labels, context.rng())
             unseen = out_of_bag.left_out(sample)
-            if len(unseen) == 0 or not isinstance(
-                target, ek.Labels
-            ):  # a score on gradients tells nothing
+            if len(unseen) == 0 or not has_score:
                 out_of_bag.add(place, None)
                 return self.learner.fit(features, sample, context.child(0))
             member = train(self.learner, features, sample, context.child(0))

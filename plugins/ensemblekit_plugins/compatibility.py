@@ -33,10 +33,8 @@ def require_estimates(learner: ek.Learner) -> None:
 
 
 def require_boostable(learner: ek.Learner) -> None:
-    weighs_classes = any(
-        isinstance(it, ClassWeighted) and it.class_weight for it in learner.parts()
-    )
-    if weighs_classes or learner.implied_task() == "classification":
+    class_weights = (it.class_weight for it in learner.parts() if isinstance(it, ClassWeighted))
+    if any(class_weights) or learner.implied_task() == "classification":
         raise ek.SpecError(
             "is set up for classes, but a booster's members fit numbers whatever the task; "
             "leave out its loss, sampler, combiner or class_weight",

@@ -92,6 +92,11 @@ class Sequential(ClassWeighted):
                 f"{self.metric} is for {metric.task}, but the task is {task}; choose another",
                 "metric",
             )
+        outputs = loss.outputs() if (loss := self.implied_loss()) else ()
+        if len(outputs) > 1 and isinstance(metric, ek.metrics.Standard):
+            raise ek.SpecError(
+                f"cannot judge the predictions {', '.join(outputs)}; leave it out", "metric"
+            )
         return metric
 
     @property

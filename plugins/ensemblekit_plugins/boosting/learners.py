@@ -45,4 +45,4 @@ class GradientBoosting(Booster):
     def loss_for(self, labels: ek.Labels) -> ek.Loss:
         loss = self.loss or default_loss(labels)
         require_order(self.learner, loss)
-        return loss.settled(labels)
+        return loss

@@ -28,9 +28,10 @@ class Run:
         monitor: Monitor | None,
         context: ek.Context,
     ) -> None:
+        earlier = _earlier_model(context, loss)
+        loss = earlier.loss if earlier else loss.settled(labels)
         self._booster, self._loss, self._labels = booster, loss, labels
         self._monitor, self._context, self._stream = monitor, context, context.streams()
-        earlier = _earlier_model(context, loss)
         self._start = earlier.start if earlier else loss.start(labels)
         self._scores = Scores(self._start, features, labels, monitor, context)
         scores = self._scores.training
@@ -154,7 +155,11 @@ def _earlier_model(context: ek.Context, loss: ek.Loss) -> Boosted | None:
     earlier = context.earlier
     if not isinstance(earlier, Boosted | None):
         raise ek.SpecError("is no booster, so it has no scores to add to; fit anew", "init_model")
-    if earlier and earlier.loss != loss:
+    # The earlier loss also has the settings that it settled from its own data.
+    if earlier and (
+        type(earlier.loss) is not type(loss)
+        or earlier.loss.to_table() | loss.to_table() != earlier.loss.to_table()
+    ):
         raise ek.SpecError(
             f"was fitted with the loss {earlier.loss}, not {loss}; use the same", "init_model"
         )
