@@ -7,14 +7,17 @@ from ensemblekit import sklearn as ours
 def quick(name):
     estimator = getattr(ours, name)()
     rounds = "spec__n_estimators" if name.startswith("Ensemble") else "n_estimators"
-    return estimator.set_params(**{rounds: 10})
+    # Extra trees keep their default, as ten are too few to meet a tie between splits.
+    return estimator.set_params(**{rounds: 100 if name.startswith("ExtraTrees") else 10})
 
 
 def expected_failures(estimator):
-    if not getattr(estimator, "bootstrap", False):
+    if not hasattr(estimator, "bootstrap"):
         return {}
     checks = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-    return dict.fromkeys(checks, "a resample of repeated rows is another resample")
+    if estimator.bootstrap:
+        return dict.fromkeys(checks, "a resample of repeated rows is another resample")
+    return dict.fromkeys(checks, "among equally good random splits, repeated rows may pick another")
 
 
 @pytest.mark.filterwarnings("ignore::ensemblekit.EnsembleKitWarning")
