@@ -112,12 +112,22 @@ def _without_titles(records: list[Record]) -> list[Record]:
         usual = lengths[0]
     for at, record in enumerate(records[:MAX_TITLE_ROWS]):
         filled = sum(map(bool, record.cells))
-        is_full = filled * 2 > record.length or record.cells[1:] == [record.cells[-1]] != [""]
+        is_full = filled * 2 >= record.length
         # Rows that all run past the header are a fault to report, not a sign of a title.
-        is_long = record.length >= usual or (usual > 3 and filled == usual - 1)
+        is_long = record.length >= usual or (
+            filled > 1 and _starts_with_data(records[at + 1 :], usual)
+        )
         if is_full and is_long and not _stands_apart(records[at : at + 10]):
             return records[at:]
     return records
+
+
+def _starts_with_data(records: list[Record], length: int) -> bool:
+    if not records or records[0].length < length:
+        return False
+    first, *rows = (record.cells for record in records[:30])
+    columns = _number_columns(first, rows or [first])
+    return bool(columns) and all(is_number(first[at]) for at in columns)
 
 
 def _stands_apart(records: list[Record]) -> bool:

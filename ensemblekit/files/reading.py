@@ -197,8 +197,8 @@ def read_table(
 ) -> "pl.DataFrame":
     """A CSV or Parquet file as a polars dataframe, each column typed from all of its values.
 
-    `categorical` columns stay text and `ignore` ones are left out. For a file that is ambiguous,
-    the options are `encoding`, `separator`, `decimal`, `date_order`, `header` and `skip_lines`.
+    `categorical` columns become categories and `ignore` ones are left out. An ambiguous file
+    takes `encoding`, `separator`, `decimal`, `date_order`, `header` and `skip_lines`.
     """
     import polars as pl
 
@@ -206,17 +206,14 @@ def read_table(
 
     batch = DataFile(path, TextFormat(**text_format)).read()
     table, data = batch.table, Dataset.of(batch.table, {}, categorical=categorical, ignore=ignore)
-    if table.lines is None:
-        as_text = (pl.nth(table.position(name)).cast(pl.String) for name in data.categorical)
-        kept = [at for at, name in enumerate(table.names) if name not in data.ignore]
-        return batch.cells.with_columns(as_text)[:, kept]
-    return pl.DataFrame(
-        {
-            name: _series(table.column(name, "category" if name in data.categorical else None))
-            for name in table.names
-            if name not in data.ignore
-        }
-    )
+
+    def typed(name: str) -> pl.Series:
+        kind: Kind | None = "category" if name in data.categorical else None
+        is_parquet = table.lines is None
+        series = batch.cells[name] if is_parquet else _series(table.column(name, kind))
+        return series.cast(pl.String).cast(pl.Categorical) if kind else series
+
+    return pl.DataFrame({name: typed(name) for name in table.names if name not in data.ignore})
 
 
 def _series(values: Values) -> "pl.Series":

@@ -16,16 +16,15 @@ from ensemblekit.tables.levels import by_frequency
 from ensemblekit.tables.matrices import map_columns, stack
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
-from ensemblekit.tables.values import Values, is_missing
+from ensemblekit.tables.values import Spelling, Values, is_missing
 from ensemblekit.targets import Labels, Task
 
 FEWEST_ROWS_OF_AN_ID = 10
 IGNORED = "it is ignored"
 
 _UNNAMED = re.compile(r"Unnamed: \d+")
-_DATE_OR_FRACTION = re.compile(
-    r"\d+[-/.]\w+[-/.]\d+|[-+]?\d*\.\d*[1-9]\d*$|(\d\d? [A-Za-z]+|[A-Za-z]+ \d\d?),? \d{4}"
-)
+_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+|(\d\d? [A-Za-z]+|[A-Za-z]+ \d\d?),? \d{4}")
+_FRACTION = re.compile(r"[-+]?\d*\.\d*[1-9]\d*$")
 _FEW_LEVELS = 20
 
 
@@ -49,38 +48,40 @@ def prepare(data: Dataset, task: Task | None, context: Context) -> Prepared:
     if not table.n_rows:
         raise DataError(f"{table.source} has 0 rows; give at least one")
     weights = checks.weights_of(data)
-    target = _target_schema(data, task or checks.infer_task(data, weights), weights)
+    classes, spellings = _classes(data, task or checks.infer_task(data, weights), weights)
     found = _examine_all(data, inputs, weights, context)
     kept = [feature for feature in found if isinstance(feature, _Feature)]
     left_out = {name: why for name, why in zip(inputs, found, strict=True) if isinstance(why, str)}
     _report(table, left_out, bool(kept))
-    spellings = {it.column.name: it.values.spelling for it in kept if it.values}
+    spellings |= {it.column.name: it.values.spelling for it in kept if it.values}
     schema = Schema(
         columns=tuple(feature.column for feature in kept),
         named=table.named,
         kinds={it.column.name: it.kind for it in kept if it.kind in ("boolean", "date", "empty")},  # type: ignore[misc]
-        spellings={name: dict(it) for name, it in spellings.items() if it}
-        | target.pop("spellings"),
+        spellings={name: dict(it) for name, it in spellings.items() if it},
         left_out=left_out,
         left_out_at=tuple(at for at, name in enumerate(inputs) if name in left_out),
         roles={role: data.names(role) for role in data.given},
-        **target,
+        classes=classes,
+        n_targets=len(data.given["y"].names),
     )
     values, offset = _encode(schema, kept, data, context), checks.offset_of(data)
     features = TrainingFeatures(values, schema.columns, offset, weights)
     return Prepared(schema, features, schema.labels(data, offset))
 
 
-def _target_schema(data: Dataset, task: Task, weights: Floats | None) -> dict[str, Any]:
+def _classes(
+    data: Dataset, task: Task, weights: Floats | None
+) -> tuple[tuple[Any, ...] | None, dict[str, Spelling]]:
+    """The target's classes, if it has any, and how its column spelt them."""
     given = data.given["y"]
-    schema: dict[str, Any] = {"n_targets": len(given.names), "classes": None, "spellings": {}}
     if task == "regression":
-        return schema
+        return None, {}
     if len(given.names) > 1:
-        return {**schema, "classes": (0, 1)}
+        return (0, 1), {}
     values = checks.target_values(data)
-    spellings = {name: dict(values.spelling) for name in data.names("y") if values.spelling}
-    return {**schema, "classes": checks.classes_of(given, values, weights), "spellings": spellings}
+    spellings = dict.fromkeys(data.names("y"), values.spelling)
+    return checks.classes_of(given, values, weights), spellings
 
 
 def _examine_all(
@@ -122,13 +123,11 @@ def _examine(name: str, table: Table, weights: Floats | None) -> _Feature | str:
 
 def _undisguised(name: str, table: Table, values: Values) -> Values:
     """A dataframe often holds dates or measurements as text. Those are typed as a file's are."""
-    from_start = (values.distinct or [])[:50]
-    sample = [str(cell).strip() for cell in from_start if not is_missing(cell)]
-    if sum(bool(_DATE_OR_FRACTION.match(cell)) for cell in sample) * 2 <= len(sample):
-        return values
-    typed = table.column(name, "text")
-    is_better = typed.kind == "date" or len(values.distinct or ()) > _FEW_LEVELS
-    return typed if is_better else values
+    distinct = values.distinct or []
+    sample = [str(cell).strip() for cell in distinct[:50] if not is_missing(cell)]
+    patterns = [_DATE, _FRACTION] if len(distinct) > _FEW_LEVELS else [_DATE]
+    alike = sum(any(pattern.match(cell) for pattern in patterns) for cell in sample)
+    return table.column(name, "text") if alike * 2 > len(sample) else values
 
 
 def _is_id(values: Values, weights: Floats | None) -> bool:

@@ -57,7 +57,9 @@ def evident_decimals(texts: list[str]) -> list[DecimalMark]:
 
 def _without_signs_of_style(cells: pl.Series) -> pl.Series:
     cells = cells.str.normalize("NFKC").str.replace(r"^[\u2212\u2013]", "-")
-    cells = cells.str.replace(r" ?\p{Sc} ?", "")
+    currencies = cells.str.extract(r"(\p{Sc})").drop_nulls()
+    if len(currencies):  # only the commonest, as dollars and euros do not mix
+        cells = cells.str.replace(f" ?[{currencies.mode().sort()[0]}] ?", "")
     return cells.str.replace(r"^(?:\((\d[\d., ]*)\)|(\d[\d., ]*)-)$", "-${1}${2}")
 
 

@@ -170,6 +170,8 @@ def test_doubts_are_settled_by_options(column, write):
         ('a,b\n"x\ny",2\nz,3\nz,oops\n', "line 5, column 'b': 'oops'"),
         ("a,b\nx,2024-01-31\nx,2024-02-30\nx,2024-03-01\n", "line 3, .* is not a date"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has an extra field, '5', after the last column, 'b'"),
+        ("a,b\n1,2,3\n4,5,6\n7,8,9\n", "line 2 has an extra field"),
+        ("a,b\n$1,x\n€2,y\n$3,z\n", "line 3, column 'a': .* is not a number"),
         ("a,b,\n1,2,\n3,4,5\n6,7,\n", "line 3 has an extra field"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3 has 2 of 3 fields and ends before column 'c'"),
         ("a,b,c\nx y,2,3\nx y,2,3\nx y,2", "line 4 has 2 of 3 fields"),

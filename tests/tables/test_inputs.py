@@ -180,6 +180,10 @@ def test_dates_and_measurements_held_as_text_are_typed():
         fit(pd.DataFrame({"size": [*sizes, "oops"]}))
 
 
+def test_a_few_levels_of_text_stay_a_category():
+    assert fit({"v": ["1.5", "2.5", "beta"]}).schema.columns[0].levels == ("1.5", "2.5", "beta")
+
+
 def test_a_column_that_was_empty_is_never_read():
     model = fit({"x": [1, 2], "notes": [None, None]})
     assert model.predict({"x": 2, "notes": "any"}) == model.predict({"x": 2}) == 1.5
