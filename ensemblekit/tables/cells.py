@@ -119,7 +119,8 @@ class _Column:
     def _category(self, cells: pl.Series, is_filled: Array) -> Values:
         """NA is missing among codes made of digits, and a level like any other among words."""
         distinct = self.distinct
-        if not is_filled.all() and len(cells) and not cells.cast(float, strict=False).has_nulls():
+        has_marks = not is_filled.all() and "levels" not in self.spelling
+        if has_marks and len(cells) and not cells.cast(float, strict=False).has_nulls():
             distinct = distinct.clone().scatter(np.flatnonzero(~is_filled), None)
         return Values("category", self.codes, distinct.to_list())
 

@@ -18,7 +18,7 @@ from ensemblekit.tables.matrices import as_floats, map_columns, stack
 from ensemblekit.tables.rows import cell_encoder
 from ensemblekit.tables.sources import as_table
 from ensemblekit.tables.table import Table
-from ensemblekit.tables.values import Values
+from ensemblekit.tables.values import KNOWN_LEVELS, Values
 from ensemblekit.targets import Labels, Task
 
 
@@ -125,7 +125,8 @@ class Schema(Fitted):
         kind = self.kind_of(column)
         if kind == "empty":
             return np.full(table.n_rows, np.nan, np.float32)
-        return self.encode(column, table.column(column.name, kind, self.spellings.get(column.name)))
+        spelling = KNOWN_LEVELS if kind == "category" else self.spellings.get(column.name)
+        return self.encode(column, table.column(column.name, kind, spelling))
 
     def encode(self, column: Column, values: Values) -> Array:
         if column.levels is None:
@@ -171,5 +172,5 @@ class Schema(Fitted):
         if self.n_targets > 1:
             return checks.label_matrix(given)
         is_text = any(isinstance(label, str) for label in self.classes)
-        values = given.table.column(given.names[0], "category" if is_text else None)
+        values = given.table.column(given.names[0], "category" if is_text else None, KNOWN_LEVELS)
         return checks.class_codes(given, values, self.classes, weights)

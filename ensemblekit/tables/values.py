@@ -19,6 +19,9 @@ Kind: TypeAlias = Literal["number", "boolean", "date", "category", "text"]
 Spelling: TypeAlias = Mapping[str, str]
 """How a column's text was written, such as its date order. It settles doubts in later files."""
 
+KNOWN_LEVELS: Spelling = {"levels": "known"}
+"""For a category whose levels are settled. They decide whether NA is one, not its neighbours."""
+
 DAY_MICROSECONDS = 86_400e6
 
 _EPOCH = dt.datetime(1970, 1, 1)

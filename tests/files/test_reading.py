@@ -215,6 +215,11 @@ def test_a_later_file_is_read_with_the_models_schema(write):
     assert model.encode(clean).values.tolist() == [[0, 19754, 1.25]]
 
 
+def test_a_level_called_na_does_not_depend_on_its_neighbours(write):
+    model = fit(write("zone,y\nEU,a\nNA,b\n7,a\n"), "y")
+    assert model.encode(write("zone,n\nNA,1\n7,2\n")).values.ravel().tolist() == [2, 0]
+
+
 def test_a_saved_row_index_is_no_feature(write):
     with pytest.warns(ek.EnsembleKitWarning, match="row index"):
         assert fit(write(",x,y\n0,5,a\n1,6,b\n"), "y").schema.names == ("x",)
