@@ -12,6 +12,7 @@ from ensemblekit.errors import (
     SpecError,
     suggest,
 )
+from ensemblekit.explain import Explanation, PartialDependence, PermutationImportance
 from ensemblekit.features import Column, Features, TrainingFeatures
 from ensemblekit.files.reading import read_table
 from ensemblekit.fitting import fit
@@ -20,7 +21,14 @@ from ensemblekit.loss import Loss
 from ensemblekit.metrics import Metric
 from ensemblekit.model import Model, load
 from ensemblekit.parts import Part, part, setting
-from ensemblekit.predictors import Fitted, LeafPredictor, Predictor, fitted, predict_in_blocks
+from ensemblekit.predictors import (
+    Explainer,
+    Fitted,
+    LeafPredictor,
+    Predictor,
+    fitted,
+    predict_in_blocks,
+)
 from ensemblekit.protocols import Combiner, Extra, LeafLearner, Learner, Sampler
 from ensemblekit.registry import hookimpl, register
 from ensemblekit.specs import load_spec
@@ -35,6 +43,8 @@ __all__ = [
     "DataError",
     "EnsembleKitError",
     "EnsembleKitWarning",
+    "Explainer",
+    "Explanation",
     "Extra",
     "Features",
     "Fitted",
@@ -51,7 +61,9 @@ __all__ = [
     "ModelFileError",
     "Objective",
     "Part",
+    "PartialDependence",
     "Penalty",
+    "PermutationImportance",
     "PluginError",
     "Predictor",
     "Round",

@@ -1,5 +1,6 @@
 """A fitted model: a predictor, with the schema that turns a user's data into its features."""
 
+import functools
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -10,9 +11,11 @@ from ensemblekit import metrics
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError, ModelFileError, SpecError
+from ensemblekit.explain import explain, partial_dependence, permutation_importance
 from ensemblekit.features import Features
-from ensemblekit.predictors import Predictor
+from ensemblekit.predictors import Explainer, Predictor
 from ensemblekit.protocols import Learner
+from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.sources import is_pandas
 from ensemblekit.targets import Task
@@ -102,10 +105,14 @@ class Model:
 
     def encode(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Features:
         """`X` as the predictor sees it."""
+        data = self.dataset(X, offset=offset, exposure=exposure)
+        return self.schema.features(data, self._context())
+
+    def dataset(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Dataset:
+        """`X` with any offset, not yet encoded."""
         if is_pandas(X, "Series") and all(name in X.index for name in self.schema.names):
             X = X.to_dict()  # a row of a dataframe, not a column
-        data = self.schema.dataset(X, {"offset": offset, "exposure": exposure})
-        return self.schema.features(data, self._context())
+        return self.schema.dataset(X, {"offset": offset, "exposure": exposure})
 
     def evaluate(
         self,
@@ -131,6 +138,10 @@ class Model:
         """Names for the predicted columns, if the loss has its own: ("mean", "std"), for one."""
         loss = self.learner.implied_loss()
         return loss.outputs() if loss else ()
+
+    explain = explain
+    permutation_importance = permutation_importance
+    partial_dependence = partial_dependence
 
     @property
     def feature_importances(self) -> dict[str, float]:
@@ -167,9 +178,19 @@ class Model:
         return self.predictor.stages(features, self._context())
 
     def _predict_blank_row(self) -> Floats:
+        return self.predictor.predict(self._blank_row())
+
+    def _blank_row(self) -> Features:
         columns = self.schema.columns
         offset = np.zeros(1) if self.schema.needs_offset else None
-        return self.predictor.predict(Features(np.full((1, len(columns)), np.nan), columns, offset))
+        return Features(np.full((1, len(columns)), np.nan), columns, offset)
+
+    @functools.cached_property
+    def _explainer(self) -> Explainer | None:
+        return self.predictor.explainer(np.arange(len(self.schema.columns)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: held for name, held in vars(self).items() if name != "_explainer"}
 
 
 def thread_count(threads: int | None) -> int:

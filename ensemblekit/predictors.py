@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 import attrs
 import numpy as np
 
-from ensemblekit.arrays import Floats
+from ensemblekit.arrays import Floats, Integers
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError
 from ensemblekit.features import Column, Features
@@ -46,6 +46,18 @@ def fitted(name: str) -> Callable[[type[F]], type[F]]:
     return define
 
 
+@attrs.frozen
+class Explainer:
+    """`contributions` gives a new (rows, owners + 1, width) array, and runs on one thread.
+
+    It holds each owner's Shapley value and, last, the base value. These add up to the prediction
+    or, if `of_scores`, to the scores that a link turns into it.
+    """
+
+    contributions: Callable[[Features], Floats]
+    of_scores: bool = False
+
+
 class Predictor(Fitted, ABC):
     """A fitted model on encoded features. Only `predict` is required."""
 
@@ -72,6 +84,14 @@ class Predictor(Fitted, ABC):
                 f"{type(self).__name__} does not rate its columns; define its `importances`"
             )
         return sum((member.importances(n_columns) for member in members), np.zeros(n_columns))
+
+    def explainer(self, owners: Integers) -> Explainer | None:
+        """The exact way to explain this model, if there is one. Without it, it is sampled.
+
+        Column `i` is credited to owner `owners[i]`. Columns that were derived from the same one
+        share an owner, and are known or withheld together. Otherwise each is its own.
+        """
+        return None
 
     def facts(self) -> dict[str, Any]:
         """What the fit found out, as plain values: an out-of-bag score, the best round."""

@@ -82,7 +82,7 @@ def test_a_model_survives_saving_and_pickling(y, tmp_path):
     for copy in (ek.load(tmp_path / "m.ek"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(copy.predict(TABLE), model.predict(TABLE), strict=True)
         assert copy.learner == model.learner
-        assert attrs.asdict(copy.schema) == attrs.asdict(model.schema)
+        np.testing.assert_equal(attrs.asdict(copy.schema), attrs.asdict(model.schema))
 
 
 @pytest.mark.parametrize(

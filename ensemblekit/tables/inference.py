@@ -4,6 +4,7 @@ import re
 import warnings
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
 from ensemblekit.arrays import Floats
@@ -14,6 +15,7 @@ from ensemblekit.tables import checks
 from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.levels import by_frequency
 from ensemblekit.tables.matrices import map_columns, stack
+from ensemblekit.tables.quantiles import quantiles_of
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
 from ensemblekit.tables.values import Spelling, Values, is_missing
@@ -67,6 +69,7 @@ def prepare(data: Dataset, task: Task | None, context: Context) -> Prepared:
     )
     values, offset = _encode(schema, kept, data, context), checks.offset_of(data)
     features = TrainingFeatures(values, schema.columns, offset, weights)
+    schema = attrs.evolve(schema, quantiles=quantiles_of(features, weights))  # type: ignore[misc]
     return Prepared(schema, features, schema.labels(data, offset))
 
 

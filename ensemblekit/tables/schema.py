@@ -40,6 +40,8 @@ class Schema(Fitted):
     """The columns that played each role; none if it was an argument of its own."""
     classes: tuple[bool | int | float | str, ...] | None
     n_targets: int
+    quantiles: Array | None = None
+    """Of each training column, for sampled explanations."""
 
     @property
     def task(self) -> Task:
@@ -66,6 +68,11 @@ class Schema(Fitted):
             raise ValueError("the features must have names of their own")
         if self.n_targets < 1 or len(set(self.classes or ())) != len(self.classes or ()):
             raise ValueError("the target has no columns, or repeats a class")
+        held = self.quantiles
+        if held is not None and not (
+            held.size and held.shape[1:] == (len(self.columns),) and held.dtype in ("f4", "f8")
+        ):
+            raise ValueError("the quantiles do not match the features")
 
     def dataset(
         self, X: Any, given: Mapping[Role, Any], also: Sequence[Role] = (), source: str = "X"
@@ -90,7 +97,7 @@ class Schema(Fitted):
         return Dataset.of(table, chosen)
 
     def features(self, data: Dataset, context: Context) -> Features:
-        table = self._matched(data)
+        table = self.matched(data)
         offset = checks.offset_of(data)
         if table.matrix is not None and self.is_numeric:
             is_whole = len(table.names) == len(self.names)
@@ -101,7 +108,7 @@ class Schema(Fitted):
         encoded = map_columns(lambda it: self._read(it, table), self.columns, table, context)
         return Features(stack(encoded, table, context), self.columns, offset)
 
-    def _matched(self, data: Dataset) -> Table:
+    def matched(self, data: Dataset) -> Table:
         """The table under the training columns' names. An array's are found by position."""
         table = data.table
         if table.named and (self.named or all(name in table for name in self.names)):

@@ -15,6 +15,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.combiners import Median, Vote
 from ensemblekit_plugins.committee import Committee, Tally, picks_one_class
 from ensemblekit_plugins.compatibility import require_estimates, task_of
+from ensemblekit_plugins.explainers import scaled
 from ensemblekit_plugins.losses.links import softmax_in_place
 from ensemblekit_plugins.members import Constant, Trained, train, width_of
 from ensemblekit_plugins.stopping import Monitor, Sequential
@@ -168,6 +169,12 @@ class AdaBoosted(Committee):
 
     def _finish(self, combined: ek.Floats, total_weight: float) -> ek.Floats:
         return _probabilities(combined, total_weight) if self.for_classes else combined
+
+    def explainer(self, owners: ek.Integers) -> ek.Explainer | None:
+        shares = super().explainer(owners)
+        return (
+            scaled(shares, 2 * self._total_weight, of_scores=True) if self.for_classes else shares
+        )
 
 
 @ek.hookimpl

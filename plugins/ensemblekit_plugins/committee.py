@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins import explainers
 from ensemblekit_plugins.members import Ensemble, summed, width_of
 
 
@@ -70,6 +71,10 @@ class Committee(Ensemble):
         totals = each.sum(axis=1, keepdims=True)
         shares = each / np.where(totals > 0, totals, 1.0)
         return np.asarray(np.average(shares, axis=0, weights=self.weights) * totals.mean())
+
+    def explainer(self, owners: ek.Integers) -> ek.Explainer | None:
+        members, weights = self.members, self.weights
+        return explainers.of_committee(members, weights, self.combiner, self.width, owners)
 
     def validate(self, columns: Sequence[ek.Column]) -> None:
         if {width_of(member, columns) for member in self.members} != {self.width}:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins import explainers
 
 T = TypeVar("T", bound=ek.Target)
 
@@ -103,6 +104,9 @@ class Constant(ek.Predictor):
 
     def importances(self, n_columns: int) -> ek.Floats:
         return np.zeros(n_columns)
+
+    def explainer(self, owners: ek.Integers) -> ek.Explainer | None:
+        return explainers.of_sum((), (), self.answer, owners)
 
     def validate(self, columns: Sequence[ek.Column]) -> None:
         if self.answer.ndim != 1 or not np.isfinite(self.answer).all():

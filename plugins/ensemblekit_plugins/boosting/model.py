@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins import explainers
 from ensemblekit_plugins.members import Ensemble, summed, width_of
 
 
@@ -30,6 +31,11 @@ class Boosted(Ensemble):
         for members in self.rounds:
             scores += np.hstack([member.predict_all(features, context) for member in members])
             yield self.loss.inverse_link(scores + offset)
+
+    def explainer(self, owners: ek.Integers) -> ek.Explainer | None:
+        members, start = self.members, self.start
+        scores = explainers.of_sum(members, first_columns(members, len(start)), start, owners)
+        return explainers.of_scores(scores, self.loss.inverse_link, len(start), self.has_offset)
 
     def validate(self, columns: Sequence[ek.Column]) -> None:
         if self.start.ndim != 1 or not len(self.start) or not np.isfinite(self.start).all():
@@ -92,6 +98,10 @@ class Scaled(ek.Predictor):
 
     def importances(self, n_columns: int) -> ek.Floats:
         return self.member.importances(n_columns) * (self.factor != 0)
+
+    def explainer(self, owners: ek.Integers) -> ek.Explainer | None:
+        is_linear = self.limit is None
+        return explainers.scaled(self.member.explainer(owners), self.factor) if is_linear else None
 
     def describe(self, columns: Sequence[ek.Column]) -> str:
         return f"{self.factor:g} times {self.member.describe(columns)}"

@@ -7,6 +7,7 @@ from typing import Self, cast
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.trees.explaining import tree_explainer
 from ensemblekit_plugins.trees.monotone import made_monotone
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET, NODE
 from ensemblekit_plugins.trees.predicting import PackedTrees
@@ -60,6 +61,9 @@ class TreeModel(ek.LeafPredictor):
         """The gain of each column's splits."""
         columns, gains = self.nodes["column"], self.nodes["gain"]
         return np.bincount(columns + 1, gains, n_columns + 1)[1:].astype(np.float64)
+
+    def explainer(self, owners: ek.Integers) -> ek.Explainer:
+        return tree_explainer([self], [0], self.leaf_values.shape[1], owners)
 
     def describe(self, columns: Sequence[ek.Column]) -> str:
         return tree_as_text(self.nodes, self.category_sets, self.leaf_values, columns)

@@ -37,7 +37,7 @@ class PackedTrees:
     ) -> None:
         self._trees, self._first_columns = trees, first_columns
         self._start = np.array(start, np.float64)
-        self._sets, self._first_sets = _all_sets(trees)
+        self._sets, self._first_sets = all_sets(trees)
         self._can_sweep = (
             len(trees) >= _TREES_TO_SWEEP
             and max(len(tree.leaf_values) for tree in trees) <= sweeping.MAX_LEAVES
@@ -76,7 +76,7 @@ class PackedTrees:
         return _Swept(self._trees, self._first_columns, self._sets, self._first_sets)
 
 
-def _all_sets(trees: Sequence[TreeArrays]) -> tuple[ek.Array, list[int]]:
+def all_sets(trees: Sequence[TreeArrays]) -> tuple[ek.Array, list[int]]:
     """The trees' category sets in one table, and each tree's first row of it."""
     shapes = [tree.category_sets.shape for tree in trees]
     sets = np.zeros((sum(rows for rows, _ in shapes), max(size for _, size in shapes)), np.uint8)

@@ -1,0 +1,101 @@
+"""`Model.permutation_importance`: how much worse the model scores with one column shuffled."""
+
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from ensemblekit import metrics
+from ensemblekit.arrays import Floats
+from ensemblekit.errors import DataError, SpecError
+from ensemblekit.explain.altering import column_of, predict_altered
+from ensemblekit.explain.terms import whole_number
+from ensemblekit.targets import Labels
+
+if TYPE_CHECKING:
+    from ensemblekit.model import Model
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class PermutationImportance:
+    """`values` is (columns, repeats): by how much `metric` got worse than its `baseline`."""
+
+    feature_names: list[str]
+    values: Floats
+    metric: str
+    baseline: float
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.values.mean(axis=1))
+
+    @property
+    def std(self) -> Floats:
+        return np.asarray(self.values.std(axis=1))
+
+    def importances(self) -> dict[str, float]:
+        """Each column's mean, largest first."""
+        means = self.mean
+        return {self.feature_names[at]: float(means[at]) for at in np.argsort(-means, stable=True)}
+
+
+def permutation_importance(
+    model: "Model",
+    X: Any,
+    y: Any = None,
+    *,
+    metric: str | None = None,
+    n_repeats: int = 5,
+    seed: int = 0,
+    sample_weight: Any = None,
+    offset: Any = None,
+    exposure: Any = None,
+) -> PermutationImportance:
+    """How much `metric` worsens when each column is shuffled. Use rows that the fit did not see.
+
+    The metric defaults to `rmse`, or `brier` for classes; the target and weights, to training's
+    columns.
+    """
+    schema, predictor, context = model.schema, model.predictor, model._context()
+    name, chosen = _metric(metric, model)
+    n_repeats, seed = whole_number("n_repeats", n_repeats, 1), whole_number("seed", seed, 0)
+    given: Any = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
+    data = schema.dataset(X, given, also=("y", "sample_weight"))
+    features = schema.features(data, context)
+    labels = schema.labels(data, features.offset)
+    if labels.weights is not None:  # a row of no weight must not lend its cells either
+        counted = np.flatnonzero(labels.weights)
+        features, labels = features.take(counted), labels.take(counted)
+    if features.n_rows < 2:
+        raise DataError(f"{data.table.source} has one row, which cannot be shuffled; give more")
+    baseline = chosen.measure(labels, predictor.predict_all(features, context))
+    if np.isnan(baseline):
+        raise SpecError(f"{name} is undefined for these labels; choose another", "metric")
+
+    def shuffled_score(job: int) -> float:
+        at, repeat = divmod(job, n_repeats)
+        cells = np.random.default_rng([seed, at, repeat]).permutation(column_of(features, at))
+        return chosen.measure(labels, predict_altered(predictor, features, {at: cells}))
+
+    scores = np.array(context.map(shuffled_score, range(len(schema.names) * n_repeats)))
+    worse = baseline - scores if chosen.higher_is_better else scores - baseline
+    return PermutationImportance(
+        feature_names=[*schema.names],
+        values=worse.reshape(-1, n_repeats),
+        metric=name,
+        baseline=baseline,
+    )
+
+
+def _metric(name: str | None, model: "Model") -> tuple[str, metrics.AnyMetric]:
+    # Log loss would let the few rows that a vote gives no chance at all outweigh the rest.
+    name = name or ("rmse" if model.task == "regression" else "brier")
+    metric = metrics.Standard(_brier, "classification") if name == "brier" else metrics.named(name)
+    if metric.task not in (None, model.task):
+        raise SpecError(f"{name} is for {metric.task}, but the task is {model.task}", "metric")
+    return name, metric
+
+
+def _brier(labels: Labels, predictions: Floats) -> float:
+    """The mean squared error of the probabilities."""
+    return metrics.rmse(labels, predictions) ** 2

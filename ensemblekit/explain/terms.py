@@ -1,0 +1,73 @@
+"""From the predictor's numbers back to the user's terms: their cells, outputs and scale."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ensemblekit.annotations import conform
+from ensemblekit.arrays import Array, Floats
+from ensemblekit.errors import SpecError
+from ensemblekit.features import Column, Features
+from ensemblekit.tables.schema import Schema
+from ensemblekit.tables.table import Table
+from ensemblekit.tables.values import Values
+
+Scale: TypeAlias = Literal["prediction", "probability", "score"]
+
+
+def scale_of(schema: Schema) -> Scale:
+    """What the predictor's own answers are."""
+    return "prediction" if schema.classes is None else "probability"
+
+
+def by_output(schema: Schema, answers: Floats, of_scores: bool = False) -> tuple[Floats, list[str]]:
+    """The outputs to show, with their names. Their axis is the last, and goes if there is one."""
+    width, targets = answers.shape[-1], schema.roles.get("y", ())
+    if schema.classes is not None and schema.n_targets == 1:
+        names = [*map(str, schema.classes)]
+        if len(names) == 2 and width <= 2:  # a score for each differs by the second's log-odds
+            rival = answers[..., 0] if of_scores and width == 2 else 0.0
+            return answers[..., -1] - rival, names[1:]
+    else:
+        names = [*targets] or ["y"]
+    if len(names) != width:
+        names = [*map(str, range(width))]
+    return answers[..., 0] if width == 1 else answers, names
+
+
+def own_cells(schema: Schema, table: Table, features: Features) -> Array:
+    """The rows as the user gave them: floats or, with any category or date, objects."""
+    matrix = features.matrix
+    if schema.is_numeric:
+        return matrix.astype(np.float64)
+    cells = np.empty(matrix.shape, object)
+    for at, column in enumerate(schema.columns):
+        if column.levels is None:
+            cells[:, at] = decoded(schema, column, matrix[:, at])
+        else:  # from the table, which still has the levels that the model never saw
+            cells[:, at] = _cells_of(table.column(column.name, "category"))
+    return cells
+
+
+def decoded(schema: Schema, column: Column, numbers: Array) -> Array:
+    """A feature's values as levels, dates, booleans or numbers."""
+    kind, numbers = schema.kind_of(column), numbers.astype(np.float64)
+    if column.levels is not None:
+        codes = np.nan_to_num(numbers, nan=-1).astype(np.intp)
+        return _cells_of(Values("category", codes, [*column.levels]))
+    return _cells_of(Values(kind, numbers)) if kind in ("date", "boolean") else numbers
+
+
+def _cells_of(values: Values) -> Array:
+    codes, distinct = values.coded()
+    return np.array([*distinct, None], object)[codes]
+
+
+def whole_number(name: str, value: int, at_least: int) -> int:
+    """An argument, checked."""
+    try:
+        if (number := int(conform(value, int))) < at_least:
+            raise SpecError(f"must be at least {at_least}, but is {number}")
+    except SpecError as error:
+        raise error.under(name) from None
+    return number
