@@ -10,6 +10,8 @@ from ensemblekit.sklearn.base import Classifier, Regressor, arguments
 from ensemblekit.sklearn.namesakes import Namesake, TreeArguments, subsample, tree
 from ensemblekit.tables.table import Table
 
+_LOSSES = {"log_loss": None, "squared_error": "squared", "absolute_error": "absolute"}
+
 
 @arguments
 class _GradientBoosting(TreeArguments, Namesake):
@@ -26,13 +28,16 @@ class _GradientBoosting(TreeArguments, Namesake):
         return {
             "type": "gradient_boosting",
             "learner": tree(self.get_params(), table.n_rows),
-            "loss": None if self.loss in ("log_loss", "squared_error") else self.loss,
+            "loss": self._loss(),
             "n_estimators": self.n_estimators,
             "learning_rate": self.learning_rate,
             "sampler": subsample(self.subsample),
             "early_stopping_rounds": self.n_iter_no_change,
             "validation_fraction": self.validation_fraction if self.n_iter_no_change else None,
         }
+
+    def _loss(self) -> Any:
+        return _LOSSES.get(self.loss, self.loss) if isinstance(self.loss, str) else self.loss
 
     def _finish(self, y: Array) -> None:
         super()._finish(y)
@@ -43,7 +48,7 @@ class _GradientBoosting(TreeArguments, Namesake):
 class GradientBoostingClassifier(_GradientBoosting, Classifier):
     """Stands in for `sklearn.ensemble.GradientBoostingClassifier`."""
 
-    loss: Literal["log_loss"] | Loss = "log_loss"
+    loss: Literal["log_loss", "exponential"] | Loss = "log_loss"
 
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of the second of two classes, or else each class's log-probability."""
@@ -55,4 +60,10 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier):
 class GradientBoostingRegressor(_GradientBoosting, Regressor):
     """Stands in for `sklearn.ensemble.GradientBoostingRegressor`."""
 
-    loss: Literal["squared_error"] | Loss = "squared_error"
+    loss: Literal["squared_error", "absolute_error", "quantile"] | Loss = "squared_error"
+    alpha: float = 0.9
+
+    def _loss(self) -> Any:
+        if self.loss == "quantile":
+            return {"type": "quantile", "alpha": self.alpha}
+        return super()._loss()

@@ -24,7 +24,8 @@ _METRICS = {
     "error": "accuracy",
     "merror": "accuracy",
 }
-_OBJECTIVES_OF_THE_TASK = ("reg:squarederror", "binary:logistic", "multi:softprob", "multi:softmax")
+# For any other objective that is accepted, the task chooses the loss.
+_LOSSES = {"reg:absoluteerror": "absolute", "count:poisson": "poisson", "reg:gamma": "gamma"}
 
 
 @arguments
@@ -65,7 +66,9 @@ class _XGB(Namesake):
             **{name: self._given(name) for name in alike},
             "gamma": self._given("gamma") / 2,  # XGBoost leaves the half out of its gain
             "learner": self._tree(table),
-            "loss": None if self.objective in _OBJECTIVES_OF_THE_TASK else self.objective,
+            "loss": _LOSSES.get(self.objective)
+            if isinstance(self.objective, str)
+            else self.objective,
             "sampler": subsample(self._given("subsample")),
             "early_stopping_rounds": self.early_stopping_rounds or None,
             "metric": _METRICS.get(named[0], named[0]) if named else None,
@@ -180,5 +183,7 @@ class XGBClassifier(_XGB, Classifier):
 class XGBRegressor(_XGB, Regressor):
     """Stands in for `xgboost.XGBRegressor`."""
 
-    objective: Literal["reg:squarederror"] | Loss | None = "reg:squarederror"
+    objective: (
+        Literal["reg:squarederror", "reg:absoluteerror", "count:poisson", "reg:gamma"] | Loss | None
+    ) = "reg:squarederror"
     eval_metric: NumberMetric | tuple[NumberMetric, ...] | None = None

@@ -101,6 +101,23 @@ def test_defaults_score_like_their_namesakes(name):
         np.testing.assert_allclose(own.feature_importances_, theirs.feature_importances_, atol=0.05)
 
 
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("GradientBoostingClassifier", {"loss": "exponential"}),
+        ("GradientBoostingRegressor", {"loss": "absolute_error"}),
+        ("GradientBoostingRegressor", {"loss": "quantile", "alpha": 0.2}),
+        ("XGBRegressor", {"objective": "reg:absoluteerror"}),
+        ("XGBRegressor", {"objective": "count:poisson"}),
+        ("XGBRegressor", {"objective": "reg:gamma"}),
+    ],
+)
+def test_other_losses_predict_like_their_namesakes(name, settings):
+    own, theirs = (cls(max_depth=2, **settings) for cls in (getattr(ours, name), namesake(name)))
+    y = CLASSES if is_classifier(own) else np.exp(NUMBERS / 8)
+    assert np.abs(answers(own.fit(X, y)) - answers(theirs.fit(X, y))).mean() < 0.1 * y.std()
+
+
 def test_the_out_of_bag_score():
     own, theirs = (
         module.RandomForestRegressor(oob_score=True, max_samples=200, random_state=0).fit(
