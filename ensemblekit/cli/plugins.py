@@ -3,22 +3,28 @@
 import inspect
 from typing import Annotated
 
-import attrs
 import typer
 
-from ensemblekit.annotations import annotations_of, describe
 from ensemblekit.cli.console import show, show_table, tell
 from ensemblekit.errors import PluginError
-from ensemblekit.parts import Part, describe_bounds
+from ensemblekit.parts import Part
+from ensemblekit.reference import reference_page, settings_of
 from ensemblekit.registry import Entry, registry
-from ensemblekit.specs.toml import inline
 
 
 def plugins(
     name: Annotated[str | None, typer.Argument(help="A part's name, such as tree.")] = None,
+    markdown: Annotated[
+        str | None,
+        typer.Option(metavar="DISTRIBUTION", help="Write the reference for a package's parts."),
+    ] = None,
 ) -> None:
     """List every registered part and who provides it, or explain one part's settings."""
-    if name:
+    if markdown and name:
+        raise PluginError("--markdown describes a whole package; leave out the part's name")
+    if markdown:
+        show(reference_page(markdown).rstrip())
+    elif name:
         _explain(name, registry().find(name, Part))
     else:
         _list_parts()
@@ -45,10 +51,8 @@ def _explain(name: str, entry: Entry) -> None:
     show(f"{name}: a {entry.cls.kind}, {entry}")
     if entry.cls.__doc__:
         show("\n" + inspect.cleandoc(entry.cls.__doc__))
-    for key, field in entry.cls.settings().items():
-        default = inline(entry.cls.default_of(key))
-        allowed = (describe(annotations_of(entry.cls)[key]), describe_bounds(field))
-        show(f"\n{key} (required)" if field.default is attrs.NOTHING else f"\n{key} = {default}")
-        if doc := field.metadata.get("doc"):
+    for key, default, takes, doc in settings_of(entry.cls):
+        show(f"\n{key} = {default}" if default else f"\n{key} (required)")
+        if doc:
             show(f"    {doc}")
-        show(f"    Takes {', '.join(filter(None, allowed))}.")
+        show(f"    Takes {takes}.")

@@ -54,7 +54,7 @@ def fit_ours(learner, data, settings):
 
     task = "classification" if data.n_classes else "regression"
     given = {"categorical": data.categories, "threads": settings.threads, "seed": settings.seed}
-    model = ek.fit(learner, data.X, data.y, task=task, **given)
+    model = ek.fit(learner, data.X, data.y, task=task, group=data.queries, **given)
     return model.predict_proba if data.n_classes else model.predict
 
 
@@ -63,7 +63,7 @@ def fit_estimator(classifier, regressor, data, **parameters):
     return model.predict_proba if data.n_classes else model.predict
 
 
-def our_booster(data, settings, loss=None):
+def our_booster(data, settings, loss=None, sampler=None):
     from ensemblekit_plugins import XGB, Softmax, Subsample, Tree
 
     tree = Tree(
@@ -79,7 +79,7 @@ def our_booster(data, settings, loss=None):
         reg_lambda=1.0,
         min_child_weight=1.0,
         loss=Softmax(hessian_factor=2.0) if data.n_classes > 2 else loss,
-        sampler=Subsample(fraction=settings.fraction) if settings.fraction < 1 else None,
+        sampler=Subsample(fraction=settings.fraction) if settings.fraction < 1 else sampler,
     )
     return fit_ours(learner, data, settings)
 
@@ -90,7 +90,7 @@ def _softmax_scale(data, hessian_factor):
     return hessian_factor / 2 if data.n_classes > 2 else 1.0
 
 
-def _xgboost_style(library, data, settings):
+def _xgboost_style(library, data, settings, **changes):
     if settings.min_leaf > 1:
         raise UnmatchedError
     module = importlib.import_module(library)
@@ -107,10 +107,16 @@ def _xgboost_style(library, data, settings):
         parameters |= {"max_depth": 0, "max_leaves": settings.leaves, "grow_policy": "lossguide"}
     if data.n_classes > 2:
         parameters["num_class"] = data.n_classes
+    parameters |= changes
     kinds = ["c" if place in data.categories else "q" for place in range(data.X.shape[1])]
     if library == "xgboost":
         rows = module.QuantileDMatrix(
-            data.X, data.y, feature_types=kinds, max_bin=BINS, nthread=settings.threads
+            data.X,
+            data.y,
+            group=data.query_sizes,
+            feature_types=kinds,
+            max_bin=BINS,
+            nthread=settings.threads,
         )
         return module.train(parameters, rows, settings.trees).inplace_predict
     rows = module.DMatrix(data.X, data.y, feature_types=kinds)
@@ -118,7 +124,7 @@ def _xgboost_style(library, data, settings):
     return lambda X: model.predict_row(X[0]) if len(X) == 1 else model.predict(X)
 
 
-def _lightgbm(data, settings, quantized=False):
+def _lightgbm(data, settings, quantized=False, **changes):
     import lightgbm
 
     scale = _softmax_scale(data, data.n_classes / max(1, data.n_classes - 1))
@@ -138,8 +144,10 @@ def _lightgbm(data, settings, quantized=False):
         "num_threads": settings.threads,
         "verbose": -1,
     }
-    rows = lightgbm.Dataset(data.X, data.y, categorical_feature=list(data.categories))
-    model = lightgbm.train(parameters, rows, settings.trees)
+    rows = lightgbm.Dataset(
+        data.X, data.y, group=data.query_sizes, categorical_feature=list(data.categories)
+    )
+    model = lightgbm.train(parameters | changes, rows, settings.trees)
     return functools.partial(model.predict, num_threads=settings.threads)
 
 
@@ -150,7 +158,7 @@ def _openmp():
     return ThreadpoolController().select(user_api="openmp")
 
 
-def _histogram_boosting(data, settings):
+def _histogram_boosting(data, settings, **changes):
     from sklearn import ensemble
 
     if settings.fraction < 1:
@@ -171,6 +179,7 @@ def _histogram_boosting(data, settings):
         max_bins=BINS,
         categorical_features=few_levels or None,
         early_stopping=False,
+        **changes,
     )
 
 

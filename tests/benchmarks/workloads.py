@@ -28,13 +28,19 @@ class Workload:
     test_y: np.ndarray
     n_classes: int  # zero for regression
     categories: tuple[int, ...] = ()
+    queries: np.ndarray | None = None  # for ranking: each training row's, in rising order
 
     @property
     def task(self):
         return {0: "regression", 2: "binary"}.get(self.n_classes, "multiclass")
 
+    @property
+    def query_sizes(self):
+        return None if self.queries is None else np.unique(self.queries, return_counts=True)[1]
+
     def head(self, n_rows):
-        return replace(self, X=self.X[:n_rows], y=self.y[:n_rows])
+        queries = None if self.queries is None else self.queries[:n_rows]
+        return replace(self, X=self.X[:n_rows], y=self.y[:n_rows], queries=queries)
 
     def as_numbers(self):
         """Without categories or gaps, which not every forest has a fast path for."""

@@ -57,9 +57,14 @@ class Normal(NewtonLoss):
         hessians: ek.Floats,
         context: ek.Context,
     ) -> ek.Floats:
-        """Fisher scoring: the log std's own hessian vanishes wherever the mean is right."""
+        """The natural gradient, under which the mean is learned just as by the squared loss.
+
+        The true hessians would neglect the mean of noisy rows, and vanish for the log std wherever
+        the mean is right.
+        """
         super().differentiate(labels, scores, gradients, hessians, context)
-        hessians[:, 1] = _EXPECTED_HESSIAN
+        gradients[:, 0] /= hessians[:, 0]
+        hessians[:, 0], hessians[:, 1] = 1.0, _EXPECTED_HESSIAN
         return hessians
 
     def start(self, labels: ek.Labels) -> ek.Floats:

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.kernels import kernel
 from ensemblekit_plugins.leaves import leaf_sums
 from ensemblekit_plugins.losses.selection import leaf_quantiles, quantile
 from ensemblekit_plugins.losses.shared import less_offset
@@ -118,18 +119,32 @@ class Huber(_Robust):
 
     def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
         slopes = self._clipped(errors := scores - y)
-        return slopes, slopes == errors
+        return slopes, np.equal(slopes, errors, out=errors)
 
     def line_search(
         self, y: ek.Array, scores: ek.Floats, leaves: ek.Leaves, objective: ek.Objective
     ) -> ek.Floats:
         """Friedman's step: from the median, by the mean of the clipped errors that remain."""
         medians = super().line_search(y, scores, leaves, objective)
-        errors = medians.take(leaves.of_row)
-        errors += _column(scores, leaves)
-        errors -= _column(y, leaves)
-        slopes, sizes = leaf_sums(leaves, ek.Objective(gradients=self._clipped(errors)))
-        return medians - slopes / np.where(sizes > 0, sizes, 1.0)
+        pulls = np.empty(len(y))
+        y, scores = _column(y, leaves), _column(scores, leaves)
+        _write_pulls(pulls, y, scores, leaves.of_row, medians, self.delta or np.inf)
+        totals, sizes = leaf_sums(leaves, ek.Objective(gradients=pulls))
+        return medians + totals / np.where(sizes > 0, sizes, 1.0)
+
+
+@kernel
+def _write_pulls(
+    pulls: ek.Floats,
+    y: ek.Floats,
+    scores: ek.Floats,
+    leaves: ek.Integers,
+    steps: ek.Floats,
+    delta: float,
+) -> None:
+    for row in range(len(y)):
+        residual = y[row] - scores[row] - steps[np.uint32(leaves[row])]
+        pulls[row] = min(max(residual, -delta), delta)
 
 
 def _sides(y: ek.Array, scores: ek.Floats) -> ek.Floats:
@@ -138,4 +153,4 @@ def _sides(y: ek.Array, scores: ek.Floats) -> ek.Floats:
 
 
 def _column(array: ek.Array, leaves: ek.Leaves) -> ek.Floats:
-    return array[:, leaves.column] if array.ndim == 2 else array
+    return np.ascontiguousarray(array[:, leaves.column] if array.ndim == 2 else array)

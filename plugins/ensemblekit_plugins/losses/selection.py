@@ -14,8 +14,8 @@ def leaf_quantiles(y: ek.Floats, scores: ek.Floats, leaves: ek.Leaves, level: fl
     quantiles = np.zeros(leaves.count)
     _select_by_leaf(
         quantiles,
-        np.ascontiguousarray(y),
-        np.ascontiguousarray(scores),
+        y,
+        scores,
         leaves.of_row,
         _ALL_ONES if leaves.weights is None else leaves.weights,
         level,

@@ -1,0 +1,71 @@
+"""Every built-in passes its contract check, and each check catches the mistakes it is for."""
+
+import numpy as np
+import pytest
+
+import ensemblekit as ek
+from ensemblekit import testing
+from ensemblekit.registry import registry
+from ensemblekit_plugins import Mean, Squared, Tree
+from plugins.example import ensemblekit_example as example
+
+KINDS = (ek.Loss, ek.Sampler, ek.Combiner, ek.Learner)
+BUILT_IN = sorted(
+    name
+    for name, (entry, *_) in registry().claims.items()
+    if entry.distribution == "ensemblekit" and issubclass(entry.cls, KINDS)
+)
+SMALL = {"type": "xgb", "n_estimators": 3}
+REQUIRED = {"learner": SMALL, "learners": [SMALL, "tree"]}
+
+
+def check(part):
+    getattr(testing, f"check_{part.kind}")(part)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_built_in_keeps_its_contract(name):
+    cls = registry().find(name).cls
+    missing = [key for key in REQUIRED if key in cls.settings() and not cls.default_of(key)]
+    fewer = {"n_estimators": 3} if "n_estimators" in cls.settings() else {}
+    check(cls(**{key: REQUIRED[key] for key in missing}, **fewer))
+
+
+def test_so_do_several_quantiles_and_the_example_plugin(monkeypatch):
+    check(ek.Loss.from_spec({"type": "quantile", "alpha": [0.2, 0.8]}))
+    monkeypatch.setattr(registry(), "claims", dict(registry().claims))
+    ek.register(example.Rule)
+    for cls in example.ensemblekit_parts()[:-1]:
+        check(cls())
+
+
+def broken(base, **methods):
+    return ek.part("test_broken")(type("Broken", (base,), methods))()
+
+
+def unweighted(self, features, target, context):
+    return Tree().fit(features, ek.Labels(y=target.y, n_classes=target.n_classes), context)
+
+
+@pytest.mark.parametrize(
+    ("base", "methods", "complaint"),
+    [
+        (Squared, {"derivatives": lambda _, y, s: (2 * (s - y), 2.0)}, "its gradient is"),
+        (Squared, {"derivatives": lambda _, y, s: (s - y, 2.0)}, "hessian is 2 where .* give 1"),
+        (Squared, {"derivatives": lambda _, y, s: (np.subtract(s, y, s), 1.0)}, "not change"),
+        (Squared, {"derivatives": lambda _, y, s: ((s - y) / len(y), 1.0)}, "other rows"),
+        (Squared, {"value": lambda _, y, s: np.mean((s - y) ** 2)}, "each row's loss"),
+        (Squared, {"start": lambda _, labels: np.zeros(1)}, "best constant"),
+        (Squared, {"inverse_link": lambda _, s: -s}, "keeps_order"),
+        (ek.Sampler, {"sample": lambda _, it, o, rng: np.arange(9)}, "one count for each row"),
+        (ek.Sampler, {"sample": lambda _, it, o, rng: np.random.rand(it.n_rows)}, "given rng"),
+        (ek.Sampler, {"sample": lambda _, it, o, rng: rng.normal(size=it.n_rows)}, "zero or more"),
+        (Mean, {"combine": lambda _, answers, w: answers.mean(axis=0)}, "mean of summand"),
+        (ek.Combiner, {"combine": lambda _, answers, w: answers.mean(axis=1)}, "rows, width"),
+        (ek.Learner, {"fit": unweighted}, "weight zero"),
+    ],
+)
+def test_a_mistake_is_named(base, methods, complaint):
+    with pytest.raises(ek.PluginError, match=f"Broken breaks its contract: .*{complaint}"):
+        check(broken(base, **methods))
+    assert "test_broken" not in registry().claims
