@@ -25,11 +25,12 @@ from ensemblekit.predictors import (
     Explainer,
     Fitted,
     LeafPredictor,
+    Nested,
     Predictor,
     fitted,
     predict_in_blocks,
 )
-from ensemblekit.protocols import Combiner, Extra, LeafLearner, Learner, Sampler
+from ensemblekit.protocols import Combiner, Extra, LeafLearner, LearnedCombiner, Learner, Sampler
 from ensemblekit.registry import hookimpl, register
 from ensemblekit.specs import load_spec
 from ensemblekit.splitting import Split, folds, hold_out, times_of
@@ -53,12 +54,14 @@ __all__ = [
     "Labels",
     "LeafLearner",
     "LeafPredictor",
+    "LearnedCombiner",
     "Learner",
     "Leaves",
     "Loss",
     "Metric",
     "Model",
     "ModelFileError",
+    "Nested",
     "Objective",
     "Part",
     "PartialDependence",

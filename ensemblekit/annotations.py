@@ -81,6 +81,8 @@ def _conform_to(value: Any, annotation: Any) -> Any:
         return value
     elif hasattr(annotation, "from_spec") and isinstance(value, str | Mapping):
         return annotation.from_spec(value)
+    elif hasattr(annotation, "adapted") and (part := annotation.adapted(value)):
+        return part
     raise _MismatchError
 
 

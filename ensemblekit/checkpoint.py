@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array
+from ensemblekit.context import Context
 from ensemblekit.errors import ModelFileError
 from ensemblekit.features import Column, Features
+from ensemblekit.protocols import Learner
 from ensemblekit.targets import Labels
 
 _WORK_PER_SAVE = 20  # so saving takes at most about a twentieth of the time
@@ -28,6 +30,19 @@ class Checkpoint:
     columns: tuple[Column, ...]
     _due: float = attrs.field(default=-np.inf, init=False)
 
+    @classmethod
+    def of(
+        cls,
+        path: str | os.PathLike[str],
+        learner: Learner,
+        features: Features,
+        labels: Labels,
+        context: Context,
+    ) -> "Checkpoint":
+        earlier = context.earlier and context.earlier.predict_all(features, context)
+        identity = (*_contents(features, labels), learner.to_spec(), context.seed, earlier)
+        return cls(path, _digest(identity), features.columns)
+
     @property
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
@@ -42,7 +57,7 @@ class Checkpoint:
 
     def load(self) -> dict[str, Any] | None:
         """The state that was saved last, or None before the first."""
-        from ensemblekit.model_file import fitted_objects, load_file
+        from ensemblekit.model_file import load_file, validate
 
         if not Path(self.path).exists():
             return None
@@ -53,17 +68,16 @@ class Checkpoint:
                 "delete it to start afresh, or name another file"
             )
         try:
-            for held in fitted_objects(contents):
-                held.validate(self.columns)
+            validate(contents, self.columns)
         except ValueError as error:
             raise ModelFileError(f"{self.path} is damaged ({error}); delete it") from error
         return dict(contents["state"])
 
 
-def fingerprint(features: Features, labels: Labels, *settings: object) -> str:
-    """A digest of a fit's rows, and of settings that are arrays or have a stable `repr`."""
+def _digest(items: Iterable[object]) -> str:
+    """Of arrays, and of values that have a stable `repr`."""
     digest = hashlib.sha256()
-    for item in (*_contents(features, labels), *settings):
+    for item in items:
         if isinstance(item, np.ndarray):
             for first in range(0, len(item), _HASHED_ROWS):
                 digest.update(item[first : first + _HASHED_ROWS].tobytes())

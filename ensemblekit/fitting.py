@@ -1,15 +1,19 @@
 """From a user's data to a model: settle the roles, prepare the table, run the learner."""
 
-from collections.abc import Mapping
-from typing import Any
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
 import attrs
 
 from ensemblekit.annotations import conform
-from ensemblekit.context import Context, Progress
+from ensemblekit.checkpoint import Checkpoint
+from ensemblekit.context import Callback, Context, Progress
+from ensemblekit.continuing import inherited_roles, prepare_like
 from ensemblekit.errors import DataError, SpecError, suggest
 from ensemblekit.features import Features
-from ensemblekit.model import Model, thread_count
+from ensemblekit.model import Model, load, thread_count
 from ensemblekit.protocols import Extra, Learner
 from ensemblekit.specs import DEFAULT_SPEC, DataRoles, Source, read_spec
 from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
@@ -17,6 +21,8 @@ from ensemblekit.tables.inference import prepare
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.sources import as_table
 from ensemblekit.targets import Labels, Task
+
+FilePath: TypeAlias = str | os.PathLike[str]
 
 _ROLES: tuple[Role, ...] = ("y", "sample_weight", "offset", "exposure", "group")
 _EXTRAS: dict[str, tuple[Extra, str]] = {
@@ -28,7 +34,7 @@ _EXTRAS: dict[str, tuple[Extra, str]] = {
 
 
 def fit(
-    learner: Source = DEFAULT_SPEC,
+    learner: Source | None = None,
     X: Any = None,
     y: Any = None,
     *,
@@ -43,6 +49,9 @@ def fit(
     exposure: Any = None,
     group: Any = None,
     progress: Progress | None = None,
+    callbacks: Callback | Iterable[Callback] = (),
+    init_model: Model | FilePath | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Model:
     """Fit a learner, a shipped spec's name, a spec file or a mapping shaped like [model].
 
@@ -52,12 +61,17 @@ def fit(
 
     `eval_set` is for early stopping: `(X, y)`, a table that holds the target, or
     `(X, y, {"sample_weight": ..., "offset": ...})`.
+
+    `callbacks` get a `Round` after each round, and stop the fit by returning True. `init_model` is
+    a booster, or its file, to add rounds to; it supplies the learner if that is left out.
+    `checkpoint` is a file that keeps the fit's progress: after a kill, the same call resumes.
     """
     if hasattr(learner, "shape") or isinstance(learner, list):
         raise SpecError("the learner comes first: ek.fit(learner, X, y), or ek.fit(X=X, y=y)")
-    spec = read_spec(learner)
+    earlier = init_model if isinstance(init_model, Model | None) else load(init_model)
+    spec = read_spec(usual_learner(earlier) if learner is None else learner)
     roles = dict(zip(_ROLES, (y, sample_weight, offset, exposure, group), strict=True))
-    data = training_data(X, roles, spec.data, categorical=categorical, ignore=ignore)
+    data = training_data(X, roles, spec.data, earlier, categorical=categorical, ignore=ignore)
     return fit_dataset(
         spec.learner,
         data,
@@ -66,19 +80,29 @@ def fit(
         threads=threads,
         eval_set=eval_set,
         progress=progress,
+        callbacks=callbacks,
+        earlier=earlier,
+        checkpoint=checkpoint,
     )
+
+
+def usual_learner(earlier: Model | None) -> Source:
+    return earlier.learner if earlier else DEFAULT_SPEC
 
 
 def training_data(
     X: Any,
     roles: Mapping[Role, Any],
     defaults: DataRoles,
+    earlier: Model | None = None,
     *,
     categorical: ColumnNames = (),
     ignore: ColumnNames = (),
 ) -> Dataset:
-    """`X` with the roles that were given, and the spec's for the rest."""
+    """`X` with the roles that were given, and the spec's or an earlier model's for the rest."""
     table = as_table(X)
+    if earlier:
+        defaults = inherited_roles(defaults, earlier.schema, table)
     given = {role: value for role, value in roles.items() if value is not None}
     named = (defaults.target, defaults.weight, defaults.offset, defaults.exposure, defaults.group)
     from_spec = dict(zip(_ROLES, named, strict=True))
@@ -112,13 +136,27 @@ def fit_dataset(
     threads: int | None = None,
     eval_set: Any = None,
     progress: Progress | None = None,
+    callbacks: Callback | Iterable[Callback] = (),
+    earlier: Model | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Model:
     """`fit`, once the roles are settled."""
-    context = Context(seed=checked_seed(seed), threads=thread_count(threads), progress=progress)
+    context = Context(
+        seed=checked_seed(seed),
+        threads=thread_count(threads),
+        progress=progress,
+        callbacks=_callbacks(callbacks),
+        earlier=earlier.predictor if earlier else None,
+    )
+    _refuse_unheeded(learner, context, checkpoint)
     _refuse_unused(learner, [*data.given, *([] if eval_set is None else ["eval_set"])])
-    schema, features, labels = prepare(data, stated_task(learner, task), context)
+    read = functools.partial(prepare_like, earlier.schema) if earlier else prepare
+    schema, features, labels = read(data, stated_task(learner, task), context)
     if eval_set is not None:
         labels = attrs.evolve(labels, validation=_validation(schema, eval_set, context))
+    if checkpoint is not None:
+        kept = Checkpoint.of(checkpoint, learner, features, labels, context)
+        context = attrs.evolve(context, checkpoint=kept)
     predictor = learner.fit(features, labels, context)
     return Model(learner=learner, schema=schema, predictor=predictor, threads=threads)
 
@@ -152,6 +190,24 @@ def _refuse_unused(learner: Learner, arguments: list[str]) -> None:
         if argument in _EXTRAS and not learner.uses(_EXTRAS[argument][0]):
             name, remedy = type(learner).__name__, _EXTRAS[argument][1]
             raise SpecError(f"this {name} would ignore it; leave it out, or {remedy}", argument)
+
+
+def _callbacks(given: Callback | Iterable[Callback] | None) -> tuple[Callback, ...]:
+    listed = tuple(given) if isinstance(given, Iterable) else () if given is None else (given,)
+    if not all(map(callable, listed)):
+        raise SpecError("must be functions that take a Round", "callbacks")
+    return listed
+
+
+def _refuse_unheeded(learner: Learner, context: Context, checkpoint: FilePath | None) -> None:
+    for argument, is_given, is_heeded in (
+        ("callbacks", context.callbacks, learner.reports_rounds),
+        ("init_model", context.earlier, learner.can_resume),
+        ("checkpoint", checkpoint, learner.can_resume),
+    ):
+        if is_given and not is_heeded:
+            name = type(learner).__name__
+            raise SpecError(f"this {name} would ignore it; use a booster, such as xgb", argument)
 
 
 def _validation(schema: Schema, eval_set: Any, context: Context) -> tuple[Features, Labels]:

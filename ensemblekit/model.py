@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ensemblekit import metrics
+from ensemblekit.annotations import conform_at
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError, ModelFileError, SpecError
 from ensemblekit.explain import explain, partial_dependence, permutation_importance
 from ensemblekit.features import Features
-from ensemblekit.predictors import Explainer, Predictor
+from ensemblekit.predictors import Explainer, Predictor, predict_in_blocks
 from ensemblekit.protocols import Learner
 from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.schema import Schema
@@ -60,6 +61,18 @@ class Model:
         if self.classes is None:
             raise _no_probabilities()
         return self.raw_predict(X, offset, exposure)
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, offset: Any = None, exposure: Any = None
+    ) -> tuple[Floats, Floats]:
+        """Lower and upper bounds, shaped like `predict`'s answer, from a `conformal` model."""
+        if not 0 < conform_at("coverage", coverage, float) < 1:
+            raise SpecError(f"must be above 0 and below 1, but is {coverage}", "coverage")
+        features = self.encode(X, offset=offset, exposure=exposure)
+        bounds = predict_in_blocks(
+            lambda rows: self.predictor.interval(rows, coverage), features, self._context()
+        )
+        return self.decide(bounds[..., 0]), self.decide(bounds[..., 1])
 
     def staged_predict(
         self, X: Any, *, offset: Any = None, exposure: Any = None
@@ -183,7 +196,7 @@ class Model:
     def _blank_row(self) -> Features:
         columns = self.schema.columns
         offset = np.zeros(1) if self.schema.needs_offset else None
-        return Features(np.full((1, len(columns)), np.nan), columns, offset)
+        return Features(np.zeros((1, len(columns))), columns, offset)
 
     @functools.cached_property
     def _explainer(self) -> Explainer | None:
@@ -217,6 +230,8 @@ def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
     from ensemblekit.model_file import load_file
 
     contents = load_file(path)
+    if "fingerprint" in contents:
+        raise ModelFileError(f"{path} is a checkpoint; run its fit again to get the model")
     try:
         return _checked_model(contents, threads)
     except Exception as error:  # each plugin's checks fail in their own way
@@ -227,14 +242,13 @@ def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
 
 
 def _checked_model(contents: dict[str, Any], threads: int | None) -> Model:
-    from ensemblekit.model_file import fitted_objects
+    from ensemblekit.model_file import validate
 
     for name, cls in {"learner": Learner, "schema": Schema, "predictor": Predictor}.items():
         if not isinstance(contents.get(name), cls):
             raise ValueError(f"it holds no {name}")
     schema, width = contents["schema"], contents.pop("width")
-    for held in fitted_objects(contents):
-        held.validate(schema.columns)
+    validate(contents, schema.columns)
     model = Model(**contents, threads=threads)
     if schema.classes is not None and width != (
         schema.n_targets if schema.n_targets > 1 else len(schema.classes)

@@ -81,6 +81,18 @@ class Part:
                 raise SpecError(f"is missing; {name_of(found)} needs it", key)
         return found(**table)
 
+    @classmethod
+    def wrapping(cls, value: Any) -> Self | None:
+        """A part made from another library's object, if this class is the adapter for it."""
+        return None
+
+    @classmethod
+    def adapted(cls, value: Any) -> Self | None:
+        """`value` in whichever registered adapter of this kind takes it."""
+        claims = registry().claims
+        offers = (claims[name][0].cls.wrapping(value) for name in registry().names(cls))
+        return next(filter(None, offers), None)
+
     def to_table(self) -> dict[str, Any]:
         """The settings as plain values. None is left out where it is the default."""
         return {

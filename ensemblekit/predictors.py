@@ -73,6 +73,12 @@ class Predictor(Fitted, ABC):
         """The predictions after each round. A model without rounds has one stage."""
         yield self.predict_all(features, context)
 
+    def interval(self, features: Features, coverage: float) -> Floats:
+        """(rows, width, 2) bounds that hold the true value with probability `coverage`."""
+        raise EnsembleKitError(
+            'this model has no intervals; fit its learner inside type = "conformal"'
+        )
+
     def inner(self) -> Sequence["Predictor"]:
         """An ensemble's members."""
         return ()
@@ -120,6 +126,14 @@ class Predictor(Fitted, ABC):
             return total
 
         return predict
+
+
+@fitted("nested")
+class Nested(Fitted):
+    """A predictor whose features are not the table's, and the columns that it is checked by."""
+
+    predictor: Predictor
+    columns: tuple[Column, ...]
 
 
 def predict_in_blocks(

@@ -1,13 +1,14 @@
 """Three of the four kinds of part; `loss` has the fourth. The core implements none of them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
 from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.context import Context
-from ensemblekit.errors import DataError
+from ensemblekit.errors import DataError, PluginError
 from ensemblekit.features import TrainingFeatures
 from ensemblekit.parts import Part
 from ensemblekit.predictors import LeafPredictor, Predictor
@@ -100,6 +101,28 @@ class Combiner(Part, ABC):
     def check(self, labels: Labels) -> None:
         """Raise `DataError` if these labels do not suit this combiner."""
         require_task(self, self.task, labels)
+
+    def uses(self, extra: Extra) -> bool:
+        """Whether this combiner heeds an optional input, such as the groups."""
+        return False
+
+
+class LearnedCombiner(Combiner):
+    """A combiner that has to be fitted. It may refit the members' learners to do so."""
+
+    @abstractmethod
+    def fit(
+        self,
+        learners: Sequence[Learner],
+        members: Sequence[Predictor],
+        features: TrainingFeatures,
+        labels: Labels,
+        context: Context,
+    ) -> Predictor:
+        """The whole ensemble. Each member is what its learner made of all of these rows."""
+
+    def combine(self, predictions: Floats, weights: Floats) -> Floats:
+        raise PluginError(f"{type(self).__name__} must be fitted; call its fit, not combine")
 
 
 def require_task(part: Part, task: Task | None, labels: Labels) -> None:

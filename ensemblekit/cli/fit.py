@@ -9,7 +9,8 @@ from ensemblekit.cli import options
 from ensemblekit.cli.console import progress_bar, show, tell
 from ensemblekit.cli.options import column_option
 from ensemblekit.files.reading import DataFile, TextFormat
-from ensemblekit.fitting import checked_seed, fit_dataset, stated_task, training_data
+from ensemblekit.fitting import checked_seed, fit_dataset, stated_task, training_data, usual_learner
+from ensemblekit.model import load
 from ensemblekit.specs import DEFAULT_SPEC, parse_overrides, read_spec
 from ensemblekit.tables.checks import infer_task, weights_of
 from ensemblekit.tables.dataset import Role
@@ -20,7 +21,10 @@ from ensemblekit.tables.splits import hold_out
 def fit(
     data: options.DataPath,
     target: options.Target = None,
-    spec: Annotated[str, typer.Option(help="A shipped spec's name, or a file.")] = DEFAULT_SPEC,
+    spec: Annotated[
+        str | None,
+        typer.Option(help="A shipped spec's name, or a file.", show_default=DEFAULT_SPEC),
+    ] = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting.")
     ] = None,
@@ -32,6 +36,12 @@ def fit(
     ] = None,
     validation: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Rows for early stopping.")
+    ] = None,
+    init_model: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="A booster to add rounds to.")
+    ] = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keeps progress; rerun to resume from it.")
     ] = None,
     task: Annotated[
         str | None, typer.Option(metavar="classification|regression", help="Omitted: inferred.")
@@ -48,16 +58,24 @@ def fit(
     text_format: TextFormat,
 ) -> None:
     """Fit a spec to a data file."""
-    options.check_output(output, data, validation, Path(spec))
-    learner, defaults = read_spec(spec, parse_overrides(assignments or ()))
+    for written in (output, checkpoint):
+        options.check_output(written, data, validation, Path(spec) if spec else None)
+    earlier = load(init_model) if init_model else None
+    learner, defaults = read_spec(
+        spec or usual_learner(earlier), parse_overrides(assignments or ())
+    )
     chosen_task = stated_task(learner, task or defaults.task)  # type: ignore[arg-type]
     roles: dict[Role, object] = {"y": options.target_of(target), "sample_weight": weight}
     roles |= {"offset": offset, "exposure": exposure, "group": group}
     table = DataFile(data, text_format).whole()
-    rows = training_data(table, roles, defaults, categorical=categorical or (), ignore=ignore or ())
+    rows = training_data(
+        table, roles, defaults, earlier, categorical=categorical or (), ignore=ignore or ()
+    )
     held_out = None
     if holdout is not None:
-        chosen_task = chosen_task or infer_task(rows, weights_of(rows))
+        chosen_task = chosen_task or (
+            earlier.task if earlier else infer_task(rows, weights_of(rows))
+        )
         rows, held_out = hold_out(rows, chosen_task, holdout, checked_seed(seed))
         if not learner.uses("groups"):  # the split has used them
             rows = rows.without("group")
@@ -70,12 +88,14 @@ def fit(
             threads=threads,
             eval_set=validation and DataFile(validation, text_format).whole(),
             progress=progress,
+            earlier=earlier,
+            checkpoint=checkpoint,
         )
     size = f"{rows.table.n_rows} rows and {len(model.schema.columns)} features"
     if output:
         model.save(output)
     tell(
-        f"fitted {spec} for {model.task} on {size}; "
+        f"fitted {spec or init_model or DEFAULT_SPEC} for {model.task} on {size}; "
         + (f"saved {output}" if output else "-o saves it")
     )
     if held_out:

@@ -3,14 +3,17 @@
 import contextlib
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ensemblekit.atomic import atomic_write
 from ensemblekit.cli import options
-from ensemblekit.files.reading import DataFile, TextFormat
+from ensemblekit.files.reading import Batch, DataFile, TextFormat
 from ensemblekit.model import load
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @options.with_text_options
@@ -24,6 +27,10 @@ def predict(
     keep: Annotated[
         list[str] | None, options.column_option("Copy it to the output, as for an id. Repeatable.")
     ] = None,
+    coverage: Annotated[
+        float | None,
+        typer.Option(metavar="FRACTION", help="Add a conformal model's intervals, as with 0.9."),
+    ] = None,
     offset: options.Offset = None,
     exposure: options.Exposure = None,
     threads: options.Threads = None,
@@ -35,12 +42,14 @@ def predict(
 
     options.check_output(output, model_path, data)
     model = load(model_path, threads=threads)
-    frames = (
-        writing.predictions(
-            model, batch, model.raw_predict(batch.table, offset, exposure), keep or ()
-        )
-        for batch in DataFile(data, text_format).batches()
-    )
+
+    def frame_of(batch: Batch) -> "pl.DataFrame":
+        raw, bounds = model.raw_predict(batch.table, offset, exposure), None
+        if coverage is not None:
+            bounds = model.predict_interval(batch.table, coverage, offset=offset, exposure=exposure)
+        return writing.predictions(model, batch, raw, keep or (), bounds)
+
+    frames = map(frame_of, DataFile(data, text_format).batches())
     with atomic_write(output) if output else contextlib.nullcontext(sys.stdout.buffer) as file:
         is_parquet = output and output.suffix.lower() in (".parquet", ".pq")
         (writing.write_parquet if is_parquet else writing.write_csv)(frames, file)

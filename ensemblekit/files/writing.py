@@ -16,8 +16,14 @@ _FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _SIGNED_NUMBER = r"^\s*[+-]\d*[.,]?\d+([eE][+-]?\d+)?\s*$"
 
 
-def predictions(model: Model, batch: Batch, raw: Floats, keep: Sequence[str]) -> pl.DataFrame:
-    """The kept columns as they were written, the prediction, and any class probabilities."""
+def predictions(
+    model: Model,
+    batch: Batch,
+    raw: Floats,
+    keep: Sequence[str],
+    bounds: tuple[Floats, Floats] | None = None,
+) -> pl.DataFrame:
+    """The kept columns as they were written, the prediction, and any probabilities or bounds."""
     schema, decided = model.schema, model.decide(raw)
     targets = model.outputs or schema.roles["y"]
     if decided.ndim == 1:
@@ -26,6 +32,10 @@ def predictions(model: Model, batch: Batch, raw: Floats, keep: Sequence[str]) ->
     else:
         names = [*targets] if len(targets) == raw.shape[1] else [*map(str, range(raw.shape[1]))]
         columns = {f"prediction_{it}": pl.Series(decided[:, at]) for at, it in enumerate(names)}
+    suffixes = [name.removeprefix("prediction") for name in columns]
+    for side, values in zip(("lower", "upper"), bounds or (), strict=False):
+        each = zip(suffixes, values.reshape(raw.shape).T, strict=True)
+        columns |= {side + suffix: pl.Series(bound) for suffix, bound in each}
     if schema.classes is not None:
         columns |= {f"probability_{it}": pl.Series(raw[:, at]) for at, it in enumerate(names)}
     if clashes := [name for name in keep if name in columns]:

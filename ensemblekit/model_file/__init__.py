@@ -1,20 +1,21 @@
 """Model files: a zip of a JSON manifest and .npy arrays. Loading one runs no code from it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from ensemblekit.atomic import atomic_write
 from ensemblekit.errors import ModelFileError, PluginError
+from ensemblekit.features import Column
 from ensemblekit.model_file.archive import read_archive, write_archive
 from ensemblekit.model_file.fields import stored_fields
 from ensemblekit.model_file.values import Decoder, Encoder
-from ensemblekit.predictors import Fitted
+from ensemblekit.predictors import Fitted, Nested
 from ensemblekit.registry import PROJECT
 
-__all__ = ["atomic_write", "fitted_objects", "load_file", "save_file"]
+__all__ = ["atomic_write", "fitted_objects", "load_file", "save_file", "validate"]
 
 
 def save_file(path: str | os.PathLike[str], contents: Mapping[str, Any]) -> None:
@@ -34,7 +35,7 @@ def save_file(path: str | os.PathLike[str], contents: Mapping[str, Any]) -> None
 
 
 def load_file(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """What `save_file` stored. The caller must still `validate` each of its `fitted_objects`."""
+    """What `save_file` stored. The caller must still `validate` it."""
     try:
         with Path(path).open("rb") as file:
             manifest, pools = read_archive(file)
@@ -50,10 +51,19 @@ def load_file(path: str | os.PathLike[str]) -> dict[str, Any]:
         ) from error
 
 
+def validate(value: Any, columns: Sequence[Column]) -> None:
+    """Have every fitted object in `value` check itself against the columns that it reads."""
+    for held in fitted_objects(value):
+        if isinstance(held, Nested):
+            validate(held.predictor, held.columns)
+        else:
+            held.validate(columns)
+
+
 def fitted_objects(value: Any) -> Iterator[Fitted]:
     """Every fitted object in `value`. Members come before the object that holds them."""
     if isinstance(value, Fitted):
-        for name in stored_fields(type(value)):
+        for name in () if isinstance(value, Nested) else stored_fields(type(value)):
             yield from fitted_objects(getattr(value, name))
         yield value
     elif isinstance(value, dict | list | tuple):

@@ -3,8 +3,10 @@
 from ensemblekit_plugins.adaboost import AdaBoost
 from ensemblekit_plugins.bagging import Bagging
 from ensemblekit_plugins.boosting import GradientBoosting, ResidualBoosting
+from ensemblekit_plugins.combined import Combined
 from ensemblekit_plugins.combiners import Mean, Median, Vote
 from ensemblekit_plugins.dart import Dart
+from ensemblekit_plugins.linear import Linear
 from ensemblekit_plugins.losses import (
     Absolute,
     Exponential,
@@ -29,7 +31,10 @@ from ensemblekit_plugins.samplers import (
     Subsample,
     TimeBlocks,
 )
+from ensemblekit_plugins.sklearn_member import Sklearn
+from ensemblekit_plugins.stacking import Stack
 from ensemblekit_plugins.trees import Tree
+from ensemblekit_plugins.uncertainty import Calibrated, Conformal
 from ensemblekit_plugins.xgb import XGB
 
 __all__ = [
@@ -42,6 +47,9 @@ __all__ = [
     "Balanced",
     "Bootstrap",
     "ByGroup",
+    "Calibrated",
+    "Combined",
+    "Conformal",
     "Dart",
     "Exponential",
     "Focal",
@@ -49,6 +57,7 @@ __all__ = [
     "GradientBoosting",
     "Huber",
     "LambdaRank",
+    "Linear",
     "Logistic",
     "Mean",
     "Median",
@@ -56,8 +65,10 @@ __all__ = [
     "Poisson",
     "Quantile",
     "ResidualBoosting",
+    "Sklearn",
     "Softmax",
     "Squared",
+    "Stack",
     "Subsample",
     "TimeBlocks",
     "Tree",

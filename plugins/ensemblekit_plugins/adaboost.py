@@ -13,11 +13,11 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.combiners import Median, Vote
-from ensemblekit_plugins.committee import Committee, Tally, picks_one_class
+from ensemblekit_plugins.committee import Committee, Tally, picks_one_class, refuse_learned
 from ensemblekit_plugins.compatibility import require_estimates, task_of
 from ensemblekit_plugins.explainers import scaled
 from ensemblekit_plugins.losses.links import softmax_in_place
-from ensemblekit_plugins.members import Constant, Trained, train, width_of
+from ensemblekit_plugins.members import Constant, Trained, train
 from ensemblekit_plugins.stopping import Monitor, Sequential
 from ensemblekit_plugins.trees import Tree
 
@@ -38,6 +38,7 @@ class AdaBoost(Sequential):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
+        refuse_learned(self.combiner)
         require_estimates(self.learner)
 
     def implied_task(self) -> ek.Task | None:
@@ -75,14 +76,8 @@ class AdaBoost(Sequential):
             *rounds[: monitor.best_round if monitor else None], strict=True
         )
         findings: dict[str, Any] = {"errors": np.array(errors), "member_weights": np.array(weights)}
-        return AdaBoosted(
-            members=members,
-            weights=np.array(weights),
-            combiner=combiner,
-            width=width_of(members[0], features.columns),
-            for_classes=for_classes,
-            findings=findings | (monitor.findings() if monitor else {}),
-        )
+        findings |= monitor.findings() if monitor else {}
+        return AdaBoosted.of(members, np.array(weights), combiner, features, labels, findings)
 
     def _rounds(
         self, features: ek.TrainingFeatures, labels: ek.Labels, context: ek.Context

@@ -5,9 +5,9 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.class_weights import ClassWeighted
 from ensemblekit_plugins.combiners import Mean, Vote
-from ensemblekit_plugins.committee import Committee, picks_one_class
+from ensemblekit_plugins.committee import Committee, picks_one_class, refuse_learned
 from ensemblekit_plugins.compatibility import task_of
-from ensemblekit_plugins.members import draw, train, width_of
+from ensemblekit_plugins.members import draw, train
 from ensemblekit_plugins.out_of_bag import OutOfBag
 from ensemblekit_plugins.samplers import Bootstrap
 from ensemblekit_plugins.trees import Tree
@@ -26,6 +26,7 @@ class Bagging(ClassWeighted):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
+        refuse_learned(self.combiner)
         if self.sampler.needs_gradients:
             raise ek.SpecError(
                 "needs gradients, which bagging does not have; use it in a booster", "sampler"
@@ -61,14 +62,8 @@ class Bagging(ClassWeighted):
             return member.predictor
 
         members = context.map_members(fit_member, self.n_estimators)
-        return Committee(
-            members=tuple(members),
-            weights=np.ones(len(members)),
-            combiner=combiner,
-            width=width_of(members[0], features.columns),
-            for_classes=picks_one_class(labels),
-            findings=out_of_bag.findings(),
-        )
+        weights, findings = np.ones(len(members)), out_of_bag.findings()
+        return Committee.of(members, weights, combiner, features, labels, findings)
 
 
 @ek.hookimpl

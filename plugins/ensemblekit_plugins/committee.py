@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -23,6 +23,22 @@ def as_probabilities(shares: ek.Floats) -> ek.Floats:
     """Scale rows to add up to one, which the medians of probabilities, for one, do not."""
     shares = np.where(shares.any(axis=1, keepdims=True), shares, 1.0)
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def refuse_learned(combiner: ek.Combiner | None) -> None:
+    if isinstance(combiner, ek.LearnedCombiner):
+        raise ek.SpecError(
+            "learns a part for each member, but these members are drawn anew in every fit; "
+            'use it in type = "combined", which may hold this ensemble',
+            "combiner",
+        )
+
+
+def common_width(members: Sequence[ek.Predictor], features: ek.Features) -> int:
+    widths = {width_of(member, features.columns) for member in members}
+    if len(widths) > 1:
+        raise ek.SpecError(f"predict {sorted(widths)} columns; choose ones that agree", "learners")
+    return widths.pop()
 
 
 class Tally:
@@ -55,6 +71,25 @@ class Committee(Ensemble):
     combiner: ek.Combiner
     width: int
     for_classes: bool
+
+    @classmethod
+    def of(
+        cls,
+        members: Sequence[ek.Predictor],
+        weights: ek.Floats,
+        combiner: ek.Combiner,
+        features: ek.Features,
+        labels: ek.Labels,
+        findings: dict[str, Any] | None = None,
+    ) -> Self:
+        return cls(
+            members=tuple(members),
+            weights=weights,
+            combiner=combiner,
+            width=common_width(members, features),
+            for_classes=picks_one_class(labels),
+            findings=findings or {},
+        )
 
     def predict(self, features: ek.Features) -> ek.Floats:
         return self._finish(self._combined(features), self._total_weight)

@@ -1,4 +1,5 @@
 import attrs
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -61,3 +62,36 @@ def test_settings_that_would_have_no_effect_are_refused():
         ek.fit(XGB(learner=TREE, metric="mae"), X, y)
     with pytest.raises(ek.SpecError, match="validation_fraction"):
         ek.fit(XGB(learner=TREE, validation_fraction=0.2), X, y, eval_set=(X, y))
+
+
+@ek.register
+@ek.part("test_hits")
+class Hits(ek.Metric):
+    higher_is_better = True
+    within: float = 1.0
+
+    def measure(self, labels, predictions):
+        return np.mean(np.abs(predictions[:, 0] - labels.y) < self.within)
+
+
+@pytest.mark.parametrize("metric", [Hits(), "test_hits", {"type": "test_hits", "within": 1}])
+@pytest.mark.parametrize("booster", [XGB, AdaBoost])
+def test_a_users_metric_picks_the_round_and_is_saved(booster, metric, tmp_path):
+    X, y, _ = few_valued("regression")
+    learner = booster(learner=TREE, early_stopping_rounds=3, metric=metric)
+    ek.fit(learner, X[:400], y[:400], eval_set=(X[400:], y[400:])).save(tmp_path / "model.ek")
+    model = ek.load(tmp_path / "model.ek")
+    hits = np.mean(np.abs(model.predict(X[400:]) - y[400:]) < 1)
+    assert (model.learner, max(model.facts["validation_history"])) == (learner, hits)
+
+
+@pytest.mark.parametrize(("by_time", "latest"), [(True, slice(80, None)), ("day", slice(20))])
+def test_by_time_the_latest_rows_validate(by_time, latest):
+    table = {"day": np.arange(100.0)[::-1], "y": np.zeros(100)}
+    table["y"][latest] = 7.0
+    learner = XGB(n_estimators=2, validation_fraction=0.2, by_time=by_time, metric="mae")
+    assert ek.fit(learner, table, "y", task="regression").facts["validation_history"] == [7, 7]
+    with pytest.raises(ek.SpecError, match="did you mean day"):
+        ek.fit(attrs.evolve(learner, by_time="days"), table, "y", task="regression")
+    with pytest.raises(ek.SpecError, match="by_time: has no rows"):
+        XGB(by_time=by_time)

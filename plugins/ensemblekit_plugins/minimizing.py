@@ -1,0 +1,68 @@
+"""L-BFGS, for the parts that fit a few smooth parameters rather than grow trees."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable
+from typing import TypeAlias
+
+import ensemblekit as ek
+
+Cost: TypeAlias = Callable[[ek.Floats], tuple[float, ek.Floats]]
+"""From parameters to the cost and its gradient."""
+Scaling: TypeAlias = Callable[[ek.Floats], ek.Floats]
+"""Multiplies a gradient by a rough inverse of the hessian."""
+
+_MAX_ITERATIONS = 2000
+_MEMORY = 12
+_TOLERANCE = 1e-12  # of the cost at the start, so no scale is assumed
+
+
+def minimize(cost: Cost, start: ek.Floats, scale: Scaling, context: ek.Context) -> ek.Floats:
+    point, (value, gradient) = start, cost(start)
+    negligible = _TOLERANCE * abs(value)
+    moves: deque[tuple[ek.Floats, ek.Floats]] = deque(maxlen=_MEMORY)
+    for _ in range(_MAX_ITERATIONS):
+        context.stop_if_cancelled()
+        step = -_newton_like(gradient, moves, scale)
+        while (promised := -_dot(step, gradient)) > negligible:
+            new_value, new_gradient = cost(point + step)
+            if new_value <= value - 1e-4 * promised:
+                break
+            step = step / 2
+        else:
+            return point
+        if _dot(step, change := new_gradient - gradient) > 0:
+            moves.append((step, change))
+        point, value, gradient = point + step, new_value, new_gradient
+    message = f"a fit had not converged after {_MAX_ITERATIONS} steps; raise its penalty"
+    warnings.warn(message, ek.EnsembleKitWarning, stacklevel=2)
+    return point
+
+
+def _newton_like(
+    gradient: ek.Floats, moves: "deque[tuple[ek.Floats, ek.Floats]]", scale: Scaling
+) -> ek.Floats:
+    """The gradient over the curvature that the latest moves have shown."""
+    shares = []
+    for step, change in reversed(moves):
+        shares.append(_dot(step, gradient) / _dot(step, change))
+        gradient = gradient - shares[-1] * change
+    direction = scale(gradient)
+    if moves:
+        step, change = moves[-1]
+        direction = direction * (_dot(step, change) / _dot(change, scale(change)))
+    for step, change in moves:
+        direction = direction + (shares.pop() - _dot(change, direction) / _dot(step, change)) * step
+    return direction
+
+
+def _dot(left: ek.Floats, right: ek.Floats) -> float:
+    return float((left * right).sum())
+
+
+def total_loss(loss: ek.Loss, labels: ek.Labels, scores: ek.Floats) -> tuple[float, ek.Floats]:
+    """The weighted sum of a loss over (rows, k) scores, and its gradient in the same shape."""
+    shaped = scores[:, 0] if scores.shape[1] == 1 else scores
+    y, weights = labels.y.reshape(-1) if shaped.ndim == 1 else labels.y, labels.row_weights()
+    gradients = loss.derivatives(y, shaped)[0].reshape(scores.shape)
+    return _dot(loss.value(y, shaped).T, weights), gradients * weights[:, None]

@@ -1,0 +1,131 @@
+"""Stacking: learning how to combine members from their answers on rows they did not see."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.combiners import Mean
+from ensemblekit_plugins.committee import Committee
+from ensemblekit_plugins.compatibility import require_estimates
+from ensemblekit_plugins.members import Ensemble, width_of
+from ensemblekit_plugins.minimizing import minimize
+from ensemblekit_plugins.out_of_fold import CrossFitting
+
+_LEAST_PROBABILITY = 1e-4  # keeps one confident miss from deciding the fit
+_LEAST_WEIGHT = 1e-12
+
+
+@ek.part("stack")
+class Stack(ek.LearnedCombiner, CrossFitting):
+    """Learns from out-of-fold answers how to combine members that are different learners."""
+
+    learner: ek.Learner | None = ek.setting(
+        default=None, doc="Fitted to the members' answers. Omitted: their best weighted mean."
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if self.learner:
+            require_estimates(self.learner)
+
+    def uses(self, extra: ek.Extra) -> bool:
+        return extra == "groups"
+
+    def fit(
+        self,
+        learners: Sequence[ek.Learner],
+        members: Sequence[ek.Predictor],
+        features: ek.TrainingFeatures,
+        labels: ek.Labels,
+        context: ek.Context,
+    ) -> ek.Predictor:
+        losses = filter(None, (learner.implied_loss() for learner in learners))
+        if not self.learner and any(loss.outputs() for loss in losses):
+            raise ek.SpecError(
+                "is needed, as the members do not all estimate the target; "
+                'set it, as with learner = "linear"',
+                "combiner.learner",
+            )
+        answers, answered = self.out_of_fold(learners, features, labels, context)
+        if not self.learner:
+            weights = _best_weights(np.stack(answers), answered, context)
+            findings = {"member_weights": weights}
+            return Committee.of(members, weights, Mean(), features, labels, findings)
+        for_classes = labels.task == "classification"
+        inputs = _as_inputs(answers, for_classes)
+        table = ek.TrainingFeatures(inputs, _columns(inputs.shape[1]), None, answered.weights)
+        top = self.learner.fit(table, answered, context.child(-2))
+        return Stacked(
+            members=tuple(members),
+            top=ek.Nested(predictor=top, columns=table.columns),
+            for_classes=for_classes,
+            findings={},
+        )
+
+
+def _best_weights(answers: ek.Floats, labels: ek.Labels, context: ek.Context) -> ek.Floats:
+    """Positive weights that add up to one, of least log loss or squared error."""
+    truth = labels.as_matrix()
+    shares = (labels.row_weights() / labels.row_weights().sum())[:, None]
+    if labels.n_classes and labels.y.ndim == 1:
+        answers = (answers * truth).sum(axis=2, keepdims=True)
+    elif labels.n_classes:
+        answers = np.where(truth > 0, answers, 1 - answers)
+    else:
+        answers = answers - truth
+        answers /= np.sqrt((np.square(answers) * shares).sum(axis=(1, 2)).min()) or 1.0
+
+    def cost(roots: ek.Floats) -> tuple[float, ek.Floats]:
+        """Weights are squares, so that zero is within reach and nothing below it is."""
+        total = np.square(roots).sum()
+        weights = np.square(roots) / total
+        mixed = np.einsum("m,mrc->rc", weights, answers)
+        if labels.n_classes:
+            values, slopes = -np.log(mixed + _LEAST_PROBABILITY), -1 / (mixed + _LEAST_PROBABILITY)
+        else:
+            values, slopes = np.square(mixed), 2 * mixed
+        gradient = np.einsum("mrc,rc->m", answers, slopes * shares)
+        return (values * shares).sum(), 2 * roots / total * (gradient - gradient @ weights)
+
+    squares = np.square(minimize(cost, np.ones(len(answers)), lambda step: step, context))
+    return np.asarray(np.maximum(squares / squares.sum(), _LEAST_WEIGHT))
+
+
+def _as_inputs(answers: Sequence[ek.Floats], for_classes: bool) -> ek.Floats:
+    """The members' answers side by side. Probabilities go as log-odds, in which evidence adds."""
+    inputs = np.hstack(answers)
+    if for_classes:
+        return np.asarray(np.log((inputs + _LEAST_PROBABILITY) / (1 - inputs + _LEAST_PROBABILITY)))
+    return inputs
+
+
+def _columns(count: int) -> tuple[ek.Column, ...]:
+    return tuple(ek.Column(f"answer {place}") for place in range(count))
+
+
+@ek.fitted("stacked_model")
+class Stacked(Ensemble):
+    """Members, and a model on top whose features are their answers."""
+
+    top: ek.Nested
+    for_classes: bool
+
+    def predict(self, features: ek.Features) -> ek.Floats:
+        inputs = _as_inputs([member.predict(features) for member in self.members], self.for_classes)
+        return self.top.predictor.predict(ek.Features(inputs, self.top.columns))
+
+    def importances(self, n_columns: int) -> ek.Floats:
+        """Each member's shares, by how much the top model leans on that member."""
+        says = self.top.predictor.importances(len(self.top.columns))
+        each = np.array([member.importances(n_columns) for member in self.members])
+        shares = each / np.maximum(each.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        return np.asarray([say.sum() for say in np.array_split(says, len(each))] @ shares)
+
+    def validate(self, columns: Sequence[ek.Column]) -> None:
+        if self.top.columns != _columns(sum(width_of(it, columns) for it in self.members)):
+            raise ValueError("the top model needs a feature for each column of its members")
+
+
+@ek.hookimpl
+def ensemblekit_parts() -> list[type]:
+    return [Stack, Stacked]

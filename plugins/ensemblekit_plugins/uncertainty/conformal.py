@@ -1,0 +1,131 @@
+"""Split conformal intervals: as wide as the errors on rows that the model never saw."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import ensemblekit as ek
+from ensemblekit_plugins.compatibility import require_estimates
+from ensemblekit_plugins.members import width_of
+from ensemblekit_plugins.uncertainty.wrapper import Wrapped, Wrapper
+
+_LEAST_SPREAD = 0.1  # of the mean error, so that no interval shrinks to nothing
+
+
+@ek.part("conformal")
+class Conformal(Wrapper):
+    """Holds rows out of a regressor's fit, and turns its errors there into prediction intervals."""
+
+    task: ClassVar[ek.Task] = "regression"
+
+    calibration_fraction: float = ek.setting(
+        default=0.2, above=0, below=1, doc="The share of rows, or of groups, to hold out."
+    )
+    by_time: str | bool = ek.setting(
+        default=False, doc="Hold out the latest rows: by this column, or by row order if true."
+    )
+    spread: ek.Learner | None = ek.setting(
+        default=None, doc="Learns where errors are large. Omitted: all intervals are equally wide."
+    )
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.spread:
+            self._require(self.spread.implied_task())
+            require_estimates(self.spread)
+
+    def fit(
+        self, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
+    ) -> ek.Predictor:
+        labels, times = self.labels_of(target), ek.times_of(features, self.by_time)
+        train, held = ek.hold_out(labels, self.calibration_fraction, context.rng(), times)
+        if not held.any():
+            raise ek.DataError("conformal has no row to hold out; give more rows")
+        training = labels.sampled(train)
+        place = attrs.evolve(context.child(0), progress=context.progress)
+        model = self.learner.fit(features, training, place)
+        errors = np.abs(model.predict_all(features, context) - labels.as_matrix())
+        spread = self._fit_spread(features, training, errors, context.child(1))
+        if spread:
+            errors /= spread.predict_all(features, context)
+        order, weights = errors[held].argsort(axis=0), labels.row_weights()[held]
+        return ConformalModel(
+            model=model,
+            spread=spread,
+            errors=np.take_along_axis(errors[held], order, axis=0),
+            # The row to be predicted counts as one more, whose error may be the largest of all.
+            coverages=weights[order].cumsum(axis=0) / (weights.sum() + weights.mean()),
+        )
+
+    def _fit_spread(
+        self,
+        features: ek.TrainingFeatures,
+        labels: ek.Labels,
+        errors: ek.Floats,
+        context: ek.Context,
+    ) -> "Spread | None":
+        if not self.spread:
+            return None
+        y = errors.reshape(labels.y.shape)
+        sizes = attrs.evolve(labels, y=y, offset=None, validation=None)
+        typical = np.average(errors, axis=0, weights=labels.weights)
+        least = np.where(typical > 0, _LEAST_SPREAD * typical, 1.0)
+        return Spread(model=self.spread.fit(features, sizes, context), least=least)
+
+
+@ek.fitted("spread_model")
+class Spread(Wrapped):
+    """The size of error to expect of each row."""
+
+    least: ek.Floats
+
+    def predict(self, features: ek.Features) -> ek.Floats:
+        return np.maximum(self.model.predict(features), self.least)
+
+    def validate(self, columns: Sequence[ek.Column]) -> None:
+        if self.least.shape != (width_of(self.model, columns),) or not (self.least > 0).all():
+            raise ValueError("the spread needs a positive floor for each output")
+
+
+@ek.fitted("conformal_model")
+class ConformalModel(Wrapped):
+    """Each output's held-out errors in rising order, and the coverage that each would give."""
+
+    spread: Spread | None
+    errors: ek.Floats
+    coverages: ek.Floats
+
+    def predict(self, features: ek.Features) -> ek.Floats:
+        return self.model.predict(features)
+
+    def stages(self, features: ek.Features, context: ek.Context) -> Iterator[ek.Floats]:
+        return self.model.stages(features, context)
+
+    def interval(self, features: ek.Features, coverage: float) -> ek.Floats:
+        places = [np.searchsorted(column, coverage - 1e-12) for column in self.coverages.T]
+        if max(places) == len(self.errors):
+            needed = math.ceil(coverage / (1 - coverage) - 1e-9)
+            raise ek.DataError(
+                f"coverage: {coverage} needs {needed} held-out rows, but the fit had "
+                f"{len(self.errors)}; ask for less, or raise calibration_fraction"
+            )
+        margins = self.errors[places, np.arange(len(places))]
+        if self.spread:
+            margins = margins * self.spread.predict(features)
+        centers = self.predict(features)
+        return np.stack([centers - margins, centers + margins], axis=-1)
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"calibration_rows": len(self.errors)}
+
+    def validate(self, columns: Sequence[ek.Column]) -> None:
+        widths = {(width_of(it, columns),) for it in (self.model, self.spread) if it}
+        if widths != {self.errors.shape[1:]} or self.errors.shape != self.coverages.shape:
+            raise ValueError("the intervals need a column of errors for each output")
+        if not all(
+            (np.diff(it, axis=0, prepend=0) >= 0).all() for it in (self.errors, self.coverages)
+        ):
+            raise ValueError("the held-out errors are not in rising order")
