@@ -1,6 +1,5 @@
 """Correcting a classifier's probabilities by how often they came true out of fold."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal, Self
@@ -67,18 +66,24 @@ class SigmoidModel(_Corrected):
     ) -> Self:
         one_class, loss = picks_one_class(labels), default_loss(labels)
         scores = _scores(answers, one_class)
-        limit = float(np.abs(scores[np.isfinite(scores)]).max(initial=0.0)) + math.log(2)
-        scores = scores.clip(-limit, limit)
+        certain, highest = np.isinf(scores), np.abs(scores[np.isfinite(scores)]).max(initial=0.0)
+        signs = np.sign(scores) * certain
+
+        def unpack(change: ek.Floats) -> tuple[float, float, ek.Floats]:
+            """Unanimous votes are common, so how far they lie past all else is learned too."""
+            return float(highest + np.exp(change[0])), float(1 + change[1]), change[2:]
 
         def cost(change: ek.Floats) -> tuple[float, ek.Floats]:
             """A unit penalty on the change keeps it finite where the classes separate."""
-            value, slopes = total_loss(loss, labels, scores * (1 + change[0]) + change[1:])
-            gradient = np.append((slopes * scores).sum(), slopes.sum(axis=0))
+            limit, slope, shifts = unpack(change)
+            held = scores.clip(-limit, limit)
+            value, pulls = total_loss(loss, labels, held * slope + shifts)
+            on_limit = (pulls * signs).sum() * slope * (limit - highest)
+            gradient = np.array([on_limit, (pulls * held).sum(), *pulls.sum(axis=0)])
             return value + np.square(change).sum() / 2, gradient + change
 
-        size = labels.row_weights().sum()
-        change = minimize(cost, np.zeros(1 + scores.shape[1]), lambda it: it / size, context)
-        slope, shifts = 1 + float(change[0]), change[1:]
+        size, start = labels.row_weights().sum(), np.zeros(2 + scores.shape[1])
+        limit, slope, shifts = unpack(minimize(cost, start, lambda step: step / size, context))
         return cls(
             model=model, slope=slope, shifts=shifts, limit=limit, one_class=one_class, loss=loss
         )

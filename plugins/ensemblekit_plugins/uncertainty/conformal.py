@@ -104,6 +104,9 @@ class ConformalModel(Wrapped):
     def stages(self, features: ek.Features, context: ek.Context) -> Iterator[ek.Floats]:
         return self.model.stages(features, context)
 
+    def explainer(self, owners: ek.Integers) -> ek.Explainer | None:
+        return self.model.explainer(owners)
+
     def interval(self, features: ek.Features, coverage: float) -> ek.Floats:
         places = [np.searchsorted(column, coverage - 1e-12) for column in self.coverages.T]
         if max(places) == len(self.errors):
