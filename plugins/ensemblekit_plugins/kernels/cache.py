@@ -11,6 +11,7 @@ import hashlib
 import logging
 import os
 import pickle
+import re
 import sys
 import uuid
 from collections.abc import Callable
@@ -22,6 +23,7 @@ import numpy as np
 import platformdirs
 from numba.core import compiler, serialize
 
+_COMPILED = re.compile(rb"\.kernels\b|import kernels|numba|Compiled into kernels")
 _DIGEST_SIZE = hashlib.sha256().digest_size
 
 _log = logging.getLogger("ensemblekit")
@@ -33,15 +35,23 @@ def cache_folder() -> Path:
 
 
 @functools.cache
-def _sources_digest() -> str:
-    """Covers the toolchain and every file that mentions this package, and so may hold kernels."""
+def _sources_digest(package: str) -> str:
+    """Covers the toolchain, and each file of a package that holds kernels or their constants."""
     toolchain = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)
     digest = hashlib.sha256(repr(toolchain).encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+    for path in sorted(_source_files(package) | _source_files(__package__)):
         source = path.read_bytes()
-        if __package__.encode() in source or path.parent == Path(__file__).parent:
+        if _COMPILED.search(source):
             digest.update(source)
     return digest.hexdigest()[:16]
+
+
+def _source_files(name: str) -> set[Path]:
+    module = sys.modules.get(name)
+    folders = [Path(folder) for folder in getattr(module, "__path__", ())]
+    if not folders and getattr(module, "__file__", None):
+        return {Path(getattr(module, "__file__"))}
+    return {path for folder in folders for path in folder.rglob("*.py")}
 
 
 @functools.cache
@@ -57,12 +67,21 @@ class KernelCache:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
+        self._package = function.__module__.partition(".")[0]
+        # Code typed into a notebook has no file whose changes could be seen.
+        self._has_source = Path(function.__code__.co_filename).is_file()
+
+    @property
+    def cache_path(self) -> Path:
+        return cache_folder() / _sources_digest(self._package)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()
-        return cache_folder() / _sources_digest() / f"{self._name}-{variant[:16]}"
+        return self.cache_path / f"{self._name}-{variant[:16]}"
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
+        if not self._has_source:
+            return None
         with contextlib.suppress(OSError):
             content = self._path(signature, target_context.codegen()).read_bytes()
             digest, payload = content[:_DIGEST_SIZE], content[_DIGEST_SIZE:]
@@ -72,6 +91,8 @@ class KernelCache:
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not self._has_source:
+            return
         path = self._path(signature, compiled.codegen)
         payload = serialize.dumps(compiled._reduce())
         draft = path.with_name(uuid.uuid4().hex)

@@ -93,6 +93,14 @@ def count_bits(_: Any, word: Any) -> Any:
 
 
 @intrinsic
+def multiply_add(_: Any, first: Any, second: Any, addend: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return call_llvm(builder, "llvm.fmuladd.f64", ir.DoubleType(), *arguments)
+
+    return types.float64(types.float64, types.float64, types.float64), emit
+
+
+@intrinsic
 def atomic_load(_: Any, pointer: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load_atomic(arguments[0], "acquire", 8, typ=I64)

@@ -6,8 +6,6 @@ leave, or lose their core between tasks without holding anything up.
 """
 
 from collections.abc import Callable
-from concurrent.futures import Future
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +22,7 @@ from ensemblekit_plugins.kernels.primitives import (
     yield_address,
 )
 
-# The board's counters each have a cache line of their own.
+# The board's counters each have a cache line of their own. Its end says which helpers are present.
 _LINE = 8
 _SIZE, _YIELD, _NOTICE, _DONE, _CLAIMS = 0, 1, _LINE, 2 * _LINE, 3 * _LINE
 
@@ -33,7 +31,7 @@ _TASK_BITS = 20
 _TASK_MASK = 2**_TASK_BITS - 1
 DISMISSED = 0
 
-_EAGER_SPINS = 2000
+_EAGER_SPINS = 20_000
 _IDLE_SPINS = _EAGER_SPINS + 3000
 
 
@@ -41,15 +39,16 @@ class Team:
     """The shared board, and the helper threads that watch it."""
 
     def __init__(self, size: int, max_tasks: int) -> None:
-        self.board = aligned_zeros((_CLAIMS + max_tasks * _LINE,), np.int64)
+        self.board = aligned_zeros((_CLAIMS + (max_tasks + 1) * _LINE + size,), np.int64)
         self.board[_SIZE], self.board[_YIELD] = size, yield_address()
-        self._helpers: list[Future[Any] | None] = [None] * (size - 1)
+        self._helpers = range(1, size)
 
     def summon(self, assist: Callable[[int], object], context: ek.Context) -> None:
-        """Start `assist(member)` for each helper that is not still at work."""
-        for index, helper in enumerate(self._helpers):
-            if helper is None or helper.done():
-                self._helpers[index] = context.start_thread(assist, index + 1)
+        """Start `assist(member)` for each helper that has left. It must end with `await_notice`."""
+        for member in self._helpers:
+            if not self.board[-member]:
+                self.board[-member] = True
+                context.start_thread(assist, member)
 
 
 @subroutine
@@ -105,11 +104,14 @@ def first_notice(board: ek.Array) -> int:
 
 
 @subroutine
-def await_notice(board: ek.Array, seen: int) -> int:
+def await_notice(board: ek.Array, seen: int, member: int) -> int:
     """The next notice. `DISMISSED` once the leader says so or has been quiet for a while."""
     for spins in range(_IDLE_SPINS):
         notice: int = atomic_load(at(board, _NOTICE))
         if notice != seen:
-            return notice if task_count(notice) else DISMISSED
+            if task_count(notice):
+                return notice
+            break
         _pause(board, spins)
+    atomic_swap(at(board, len(board) - member), 0)
     return DISMISSED

@@ -111,6 +111,36 @@ def store(_: Any, pointer: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def gather(_: Any, pointer: Any, indices: Any) -> Any:
+    """`pointer[index]` for each lane's index."""
+    kind = _VectorType(pointer.dtype, indices.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        items = context.get_value_type(kind)(ir.Undefined)
+        for lane in map(I32, range(kind.lanes)):
+            index = builder.zext(builder.extract_element(arguments[1], lane), I64)
+            item = builder.load(builder.gep(arguments[0], [index], inbounds=True))
+            items = builder.insert_element(items, item, lane)
+        return items
+
+    return kind(pointer, indices), emit
+
+
+@intrinsic
+def permute(_: Any, vector: Any, picks: Any) -> Any:
+    """Lane `picks[i]` of `vector` in each lane `i`. LLVM turns this pattern into one instruction."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        items = arguments[0].type(ir.Undefined)
+        for lane in map(I32, range(vector.lanes)):
+            pick = builder.extract_element(arguments[1], lane)
+            items = builder.insert_element(items, builder.extract_element(arguments[0], pick), lane)
+        return items
+
+    return vector(vector, picks), emit
+
+
+@intrinsic
 def evens(_: Any, vector: Any) -> Any:
     """Lanes 0, 2, 4 ..."""
     picks = list(range(0, vector.lanes, 2))

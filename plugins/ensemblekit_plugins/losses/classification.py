@@ -1,19 +1,46 @@
 """Log losses for classes."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.leaves import leaf_sums
-from ensemblekit_plugins.losses.links import softmax_in_place, write_both_classes
+from ensemblekit_plugins.losses.links import logistic_derivatives, softmax_derivatives, softmax_in_place, write_both_classes
 from ensemblekit_plugins.members import Constant
 
 _LEAST_PRIOR = 1e-15  # for a class that the training rows lack
+_SCORES_PER_TASK = 2**17
 
 
 class _LogLoss(ek.Loss):
     task: ClassVar[ek.Task] = "classification"
+
+    _write_derivatives: ClassVar[Callable[..., None]]
+
+    def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
+        scores = np.array(scores, np.float64, order="F")
+        gradients, hessians = np.empty_like(scores), np.empty_like(scores)
+        type(self)._write_derivatives(*map(_by_column, (y, scores, gradients, hessians)), 0, len(y))
+        return gradients, hessians
+
+    def differentiate(
+        self,
+        labels: ek.Labels,
+        scores: ek.Floats,
+        gradients: ek.Floats,
+        hessians: ek.Floats,
+        context: ek.Context,
+    ) -> ek.Floats | None:
+        """Straight into the booster's arrays, unless a subclass has its own `derivatives`."""
+        if type(self).derivatives is not _LogLoss.derivatives:
+            return super().differentiate(labels, scores, gradients, hessians, context)
+        write, n_rows = type(self)._write_derivatives, len(scores)
+        arrays = [_by_column(array) for array in (labels.y, scores, gradients, hessians)]
+        block = max(256, _SCORES_PER_TASK * n_rows // scores.size)
+        context.map_rows(lambda rows: write(*arrays, rows.start, rows.stop), n_rows, block)
+        return hessians
 
     def is_smooth(self, first_hessians: ek.Floats) -> bool:
         return True
@@ -30,16 +57,11 @@ class _LogLoss(ek.Loss):
 class Logistic(_LogLoss):
     """The log loss of two classes, or of each of several labels. Scores are log-odds."""
 
+    _write_derivatives = logistic_derivatives
+
     def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
         margins = scores * (1 - 2 * y)
         return np.asarray(np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins))))
-
-    def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
-        probabilities = _sigmoid(scores)
-        hessians = 1 - probabilities
-        hessians *= probabilities
-        probabilities -= y
-        return probabilities, hessians
 
     def start(self, labels: ek.Labels) -> ek.Floats:
         if labels.offset is not None:
@@ -62,6 +84,7 @@ class Softmax(_LogLoss):
     """The log loss of any number of classes, with a score for each."""
 
     keeps_order: ClassVar[bool] = False
+    _write_derivatives = softmax_derivatives
 
     hessian_factor: float = ek.setting(
         default=2.0,
@@ -72,15 +95,6 @@ class Softmax(_LogLoss):
     def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
         shifted = scores - scores.max(axis=1, keepdims=True)
         return np.asarray(np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(y)), y])
-
-    def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
-        probabilities = scores - scores.max(axis=1, keepdims=True)
-        np.exp(probabilities, out=probabilities)
-        probabilities *= 1 / probabilities.sum(axis=1, keepdims=True)
-        hessians = 1 - probabilities
-        hessians *= probabilities
-        probabilities[np.arange(len(y)), y] -= 1
-        return probabilities, hessians
 
     def check(self, labels: ek.Labels) -> None:
         super().check(labels)
@@ -112,6 +126,11 @@ class Softmax(_LogLoss):
     def inverse_link(self, scores: ek.Floats) -> ek.Floats:
         softmax_in_place(scores)
         return scores
+
+
+def _by_column(array: ek.Array) -> ek.Array:
+    """(columns, rows), contiguous. For the booster's Fortran-ordered arrays this is a view."""
+    return np.ascontiguousarray(array.T).reshape(-1, len(array))
 
 
 @np.errstate(over="ignore")  # infinite odds against give the right answer, zero

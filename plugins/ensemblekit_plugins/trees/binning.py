@@ -14,6 +14,7 @@ MAX_LANES = 32
 _SAMPLE_ROWS = 2**18
 _BLOCK_CELLS = 2**20
 _COLUMNS_AT_ONCE = 8
+_TILE_ROWS = 2**11
 
 COLUMN = np.dtype(
     [
@@ -46,41 +47,59 @@ def _bin(features: ek.TrainingFeatures, max_bins: int, context: ek.Context) -> B
     columns["is_category"] = [column.levels is not None for column in features.columns]
     codes = _encode_all(features, found, context)
     columns["varies"] = codes.min(axis=1) < codes.max(axis=1)
-    edges, centers = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
+    edges = np.concatenate([bins.edges for bins in found])
+    centers = np.concatenate([bins.centers for bins in found])
     return Bins(columns, edges, centers, codes)
 
 
 def _find_bins(
     features: ek.TrainingFeatures, max_bins: int, context: ek.Context
 ) -> list[ColumnBins]:
-    rows = _sample_rows(features)
-    weights = None if features.repeats is None else features.repeats[rows]
-    values = features.values[rows].tocsc() if features.is_sparse else features.values
+    values = features.values.tocsc() if features.is_sparse else features.values
+    repeats = features.repeats
+    counted = slice(None) if repeats is None or repeats.all() else np.flatnonzero(repeats)
+    thinned = _thinned(counted, features.n_rows)
 
-    def find(group: slice) -> list[ColumnBins]:
-        sample = values[:, group].toarray() if features.is_sparse else values[rows, group]
+    def from_rows(rows: slice | ek.Integers, group: slice) -> list[ColumnBins]:
+        some = values[:, group].toarray()[rows] if features.is_sparse else values[rows, group]
+        weights = None if repeats is None else repeats[rows]
         return [
             numeric_bins(numbers, weights, max_bins)
             if column.levels is None
             else category_bins(len(column.levels), max_bins)
-            for column, numbers in zip(features.columns[group], sample.T.copy(), strict=True)
+            for column, numbers in zip(features.columns[group], _transposed(some), strict=True)
         ]
+
+    def find(group: slice) -> list[ColumnBins]:
+        found = from_rows(thinned, group)
+        for place, column in enumerate(range(group.start, group.stop)):
+            # A column with bins to spare may have values too rare for the sample to hold.
+            has_room = features.columns[column].levels is None and found[place].has_room
+            if has_room and thinned is not counted:
+                (found[place],) = from_rows(counted, slice(column, column + 1))
+        return found
 
     groups = context.map_rows(find, len(features.columns), _COLUMNS_AT_ONCE)
     return [bins for group in groups for bins in group]
 
 
-def _sample_rows(features: ek.TrainingFeatures) -> slice | ek.Integers:
-    """The rows that decide the edges: those that count, thinned evenly if there are many."""
-    repeats = features.repeats
-    counted = None if repeats is None or repeats.all() else np.flatnonzero(repeats)
-    n_rows = features.n_rows if counted is None else len(counted)
-    if n_rows <= _SAMPLE_ROWS:
-        return slice(None) if counted is None else counted
+def _thinned(rows: slice | ek.Integers, n_rows: int) -> slice | ek.Integers:
+    """`rows` itself if they are few, otherwise an even sample of them."""
+    count = n_rows if isinstance(rows, slice) else len(rows)
+    if count <= _SAMPLE_ROWS:
+        return rows
     # A random row from each stretch: a fixed stride could keep in step with a cycle in the data.
     places = np.arange(_SAMPLE_ROWS) + np.random.default_rng(0).random(_SAMPLE_ROWS)
-    picks = np.minimum(places * (n_rows / _SAMPLE_ROWS), n_rows - 1).astype(np.intp)
-    return picks if counted is None else counted[picks]
+    picks = np.minimum(places * (count / _SAMPLE_ROWS), count - 1).astype(np.intp)
+    return picks if isinstance(rows, slice) else rows[picks]
+
+
+def _transposed(matrix: ek.Array) -> ek.Array:
+    """Copied in tiles of rows, so that each is read from memory once and not once per column."""
+    columns = np.empty(matrix.shape[::-1], matrix.dtype)
+    for first in range(0, len(matrix), _TILE_ROWS):
+        columns[:, first : first + _TILE_ROWS] = matrix[first : first + _TILE_ROWS].T
+    return columns
 
 
 def _encode_all(features: ek.Features, found: list[ColumnBins], context: ek.Context) -> ek.Array:
@@ -96,13 +115,14 @@ def _encode_all(features: ek.Features, found: list[ColumnBins], context: ek.Cont
     return codes
 
 
-def in_blocks(codes: list[ek.Array], n_blocks: int, context: ek.Context) -> ek.Array:
+def in_blocks(codes: list[ek.Array], context: ek.Context) -> ek.Array:
     """Columns of codes as (blocks, rows, lanes), so that a row's codes share a cache line.
 
     Block `b` holds `codes[b * width : (b + 1) * width]`, for the least width that fits them all.
     """
+    n_blocks = -(-len(codes) // MAX_LANES)
     width, n_rows = -(-len(codes) // n_blocks), len(codes[0])
-    blocks = aligned_zeros((n_blocks, n_rows, 1 << (width - 1).bit_length()), codes[0].dtype)
+    blocks = aligned_zeros((n_blocks, n_rows, max(2, 1 << (width - 1).bit_length())), codes[0].dtype)
 
     def transpose(rows: slice) -> None:
         for block, first in enumerate(range(0, len(codes), width)):

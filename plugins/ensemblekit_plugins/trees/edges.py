@@ -12,6 +12,7 @@ class ColumnBins(NamedTuple):
 
     edges: ek.Floats
     centers: ek.Floats
+    has_room: bool = True  # whether each distinct value got a bin of its own
 
 
 def category_bins(n_levels: int, max_bins: int) -> ColumnBins:
@@ -25,7 +26,8 @@ def numeric_bins(values: ek.Array, weights: ek.Floats | None, max_bins: int) -> 
     ordered, ends, counts = _distinct(values, weights)
     if not len(ends):
         return ColumnBins(np.array([np.inf]), np.zeros(1))
-    if len(ends) > max_bins:
+    has_room = len(ends) <= max_bins
+    if not has_room:
         ends = ends[_last_of_each_bin(counts, max_bins)]
     highs = ordered[ends].astype(np.float64)
     lows = ordered[np.concatenate(([0], ends[:-1] + 1))].astype(np.float64)
@@ -34,7 +36,7 @@ def numeric_bins(values: ek.Array, weights: ek.Floats | None, max_bins: int) -> 
         centers = lows / 2 + highs / 2
     # Infinity, or a neighbour one float away, leaves no room for a midpoint.
     between = np.where((highs[:-1] <= between) & (between < lows[1:]), between, highs[:-1])
-    return ColumnBins(np.append(between, np.inf), _made_finite(centers))
+    return ColumnBins(np.append(between, np.inf), _made_finite(centers), has_room)
 
 
 def _distinct(values: ek.Array, weights: ek.Floats | None) -> tuple[ek.Array, ek.Array, ek.Array]:
@@ -51,18 +53,24 @@ def _distinct(values: ek.Array, weights: ek.Floats | None) -> tuple[ek.Array, ek
 
 
 def _last_of_each_bin(counts: ek.Array, n_bins: int) -> ek.Integers:
-    # A value heavier than a bin can fill only one, so the rest share out the bins that it leaves.
+    """A value as heavy as a bin gets one to itself, and the other values share out the rest."""
     total = float(counts.sum())
-    share = total / n_bins
-    while counts.max() > share * 1.01:
-        heavy = counts >= share
-        light = float(counts[~heavy].sum())
-        share = light / max(1, n_bins - np.count_nonzero(heavy)) or share
-        counts = np.minimum(counts, share)
-    reached = np.cumsum(counts)
-    goals = np.arange(1, n_bins) * (reached[-1] / n_bins)
-    lasts = np.append(np.searchsorted(reached, goals), len(counts) - 1)
-    return lasts[np.append(lasts[:-1] != lasts[1:], True)]
+    heavy = np.flatnonzero(counts >= total / n_bins)
+    cuts, share = heavy, total / n_bins
+    while len(heavy):
+        cuts = np.union1d(heavy[heavy > 0] - 1, heavy)
+        light = counts.copy()
+        light[heavy] = 0
+        share = light.sum() / max(1, n_bins - len(cuts))
+        more = np.flatnonzero(light >= share)
+        if not len(more) or len(np.union1d(cuts, np.append(more, more - 1))) >= n_bins:
+            counts = light
+            break
+        heavy = np.union1d(heavy, more)
+    if len(cuts) >= n_bins:  # too few bins to cut on both sides of each
+        cuts = heavy[: n_bins - 1]
+    goals = np.arange(1, n_bins - len(cuts)) * share
+    return np.unique(np.concatenate((cuts, np.searchsorted(np.cumsum(counts), goals), [len(counts) - 1])))
 
 
 def _made_finite(centers: ek.Floats) -> ek.Floats:

@@ -7,6 +7,7 @@ level is in the node's set.
 
 import numpy as np
 
+# Compiled into kernels.
 LEAF = -1
 NO_SET = -1
 

@@ -45,5 +45,5 @@ def branch_conditions(node: np.void, sets: ek.Array, column: ek.Column) -> tuple
         return (sides[1], sides[0]) if node["missing_left"] else sides
     if node["threshold"] == np.inf and not node["missing_left"]:
         return f"{name} is present", f"{name} is missing"
-    left, right = (f"{name} {sign} {node['threshold']:.12g}" for sign in ("<=", ">"))
+    left, right = (f"{name} {sign} {node['threshold']:.15g}" for sign in ("<=", ">"))
     return (f"{left} or missing", right) if node["missing_left"] else (left, f"{right} or missing")

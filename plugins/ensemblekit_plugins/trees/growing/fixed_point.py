@@ -101,4 +101,5 @@ def _convert_settings(settings: Record, task: Record, rules: Record) -> None:
 @inline
 def to_fixed(scaled: float, weight: float, refinement: float) -> float:
     """Rounding before weighting makes a row of weight 3 equal to three rows, to the last bit."""
-    return float(np.rint(np.rint(scaled * refinement) * (weight * (1 / refinement))))
+    fixed = np.rint(np.rint(scaled * refinement) * (weight * (1 / refinement)))
+    return float(fixed) if weight > 0 else 0.0

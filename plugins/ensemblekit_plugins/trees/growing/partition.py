@@ -1,12 +1,28 @@
 """Keeping each node's rows together. Each shard does so for its own range of rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
-from ensemblekit_plugins.kernels.primitives import Pointer, at, pointer_to
+from ensemblekit_plugins.kernels.primitives import Pointer, at, count_bits, pointer_to
+from ensemblekit_plugins.kernels.vectors import Vector, bits, convert, gather, load, permute, store, where
 from ensemblekit_plugins.trees.growing.fixed_point import shard_range
 from ensemblekit_plugins.trees.growing.state import REST, SAMPLE, Sapling
 from ensemblekit_plugins.trees.nodes import NO_SET
+
+_LANES = 8
+# For each pattern of bits, the lanes whose bit is set and then the others.
+_LEFTS_FIRST = np.argsort(~np.arange(2**_LANES)[:, None] >> np.arange(_LANES) & 1, kind="stable").astype(np.uint8)
+
+
+class _Rule(NamedTuple):
+    codes: Pointer
+    others: Pointer  # on a category, the levels that part from the missing values
+    is_category: bool
+    last_left: int
+    missing: int
+    missing_left: int
 
 
 @inline
@@ -58,30 +74,41 @@ def list_rows(tree: Sapling, shard: int) -> None:
     sample[0], sample[1], rest[0], rest[1] = start, left, left, stop
 
 
+@inline
+def _goes_left(rule: _Rule, rows: Vector) -> int:
+    """A bit for each of the rows."""
+    codes = convert(gather(rule.codes, rows), np.int32)
+    is_missing = codes == rule.missing
+    if not rule.is_category:
+        return int(bits(codes <= rule.last_left) | bits(is_missing) * rule.missing_left)
+    levels = where(is_missing, 0, codes)
+    is_other = convert(gather(rule.others, levels >> 3), np.int32) >> (levels & 7) & 1 == 1
+    return int(bits(is_other) & ~bits(is_missing) ^ (2**_LANES - 1) * rule.missing_left)
+
+
 @subroutine
 def partition(tree: Sapling, shard: int, group: int, node: int) -> None:
-    """Hand a split node's rows on to its children."""
+    """Hand a split node's rows on to its children, filling its span from both ends."""
     final, draft, span = tree.nodes[node], tree.drafts[node], _span(tree, shard, group, node)
-    codes = at(tree.bins.codes, final.column * tree.bins.codes.shape[1])
-    missing, missing_left = tree.bins.columns[final.column].n_bins, final.missing_left != 0
+    rule = _Rule(
+        at(tree.bins.codes, final.column * tree.bins.codes.shape[1]),
+        at(tree.sets, (node * 2 + final.missing_left) * tree.sets.shape[2]),
+        final.category_set != NO_SET,
+        draft.last_left_bin,
+        tree.bins.columns[final.column].n_bins,
+        np.int64(final.missing_left),
+    )
     rows, count = rows_of(tree, shard, group, node)
     target, left, right = _half(tree, draft.depth + 1), np.int64(span[0]), np.int64(span[1]) - 1
-    if final.category_set == NO_SET:
-        last_left, also_left = draft.last_left_bin, missing if missing_left else -1
-        for place in range(count):
-            row = rows[place]
-            code = np.int64(codes[row])
-            left, right = _place(
-                target, row, (code <= last_left) | (code == also_left), left, right
-            )
-    else:
-        others = at(tree.sets, (node * 2 + missing_left) * tree.sets.shape[2])
-        for place in range(count):
-            row = rows[place]
-            code = np.int64(codes[row])
-            is_other = (code < missing) & (
-                others[min(code, missing - 1) >> 3] >> (code & 7) & 1 != 0
-            )
-            left, right = _place(target, row, is_other != missing_left, left, right)
+    odd_ones = _goes_left(rule, load(rows, _LANES))  # what lies past the span is some other row
+    for place in range(count % _LANES):
+        left, right = _place(target, rows[place], odd_ones >> place & 1, left, right)
+    for first in range(count % _LANES, count, _LANES):
+        some = load(at(rows, first), _LANES)
+        lefts = _goes_left(rule, some)
+        some = permute(some, convert(load(at(_LEFTS_FIRST, lefts * _LANES), _LANES), np.int32))
+        store(at(target, left), some)
+        store(at(target, right + 1 - _LANES), some)
+        left, right = left + count_bits(lefts), right - _LANES + count_bits(lefts)
     children = _span(tree, shard, group, final.child)
     children[0], children[1], children[2], children[3] = span[0], left, left, span[1]

@@ -5,7 +5,7 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros, kernel, subroutine
 from ensemblekit_plugins.kernels.primitives import at
-from ensemblekit_plugins.trees.binning import MAX_LANES, in_blocks
+from ensemblekit_plugins.trees.binning import in_blocks
 from ensemblekit_plugins.trees.growing.categories import PADDING
 from ensemblekit_plugins.trees.growing.direct.scanning import scan_column, score_without_split
 from ensemblekit_plugins.trees.growing.direct.tallying import (
@@ -120,11 +120,8 @@ def _new_tallies(
 ) -> Tallies:
     bins = tree.bins
     n_columns, n_rows = bins.codes.shape
-    n_blocks = -(-n_columns // MAX_LANES)
-    blocks = features.shared(
-        (DirectGrower, id(bins)), lambda: in_blocks(list(bins.codes), n_blocks, context)
-    )
-    block, lane = np.divmod(np.arange(n_columns), -(-n_columns // n_blocks))
+    blocks = features.shared((Tallies, id(bins)), lambda: in_blocks(list(bins.codes), context))
+    block, lane = np.divmod(np.arange(n_columns), -(-n_columns // len(blocks)))
     n_channels = -(-max(n_outputs, n_classes) // 4) * 4
     n_bins = int(bins.columns["n_bins"].max()) + 2
     return Tallies(

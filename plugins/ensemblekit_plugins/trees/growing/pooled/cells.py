@@ -12,6 +12,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.kernels import inline, subroutine
 from ensemblekit_plugins.kernels.primitives import at
 from ensemblekit_plugins.trees.growing.fixed_point import chunk_of, shard_range, to_fixed
+from ensemblekit_plugins.trees.growing.pooled.bundles import Lanes
 from ensemblekit_plugins.trees.growing.state import CHUNK, Record, Sapling, record
 
 SUM_LIMIT = 2.0**31 - 1
@@ -26,13 +27,13 @@ JOB = record("fine_scale", "kind node smaller larger scan_smaller scan_larger wi
 # A column's best split in one node.
 CANDIDATE = record("score", "cut missing_left")
 # A run of lanes in one block of codes, which one task tallies and scans.
-PANEL = record(integers="block first_lane n_lanes first_column")
+PANEL = record(integers="block first_lane n_lanes first_in_layout")
 
 
 class Histograms(NamedTuple):
     job: Record
     blocks: ek.Array  # (blocks, rows, lanes) codes
-    lane_columns: ek.Array  # the column in each lane, block after block
+    layout: Lanes  # what each lane holds, block after block
     panels: ek.Array
     whole_blocks: ek.Array  # a panel per block
     words: ek.Array  # each row's cell
@@ -42,6 +43,7 @@ class Histograms(NamedTuple):
     free: ek.Array  # a count, then the histograms that no node holds
     first_cells: ek.Array  # where each column starts in a histogram
     candidates: ek.Array  # (2 children, columns)
+    unbundled: ek.Array  # (members, cells): a tally for one column of a bundle
     level_numbers: ek.Array  # (members, 2, levels): room to sort a category
     level_keys: ek.Array  # (members, levels)
     level_cells: ek.Array  # (members, 2 words, levels)
@@ -85,7 +87,7 @@ def pack_rows(tree: Sapling, work: Histograms, shard: int) -> None:
             total += word
             coarse += int(hessian) if (scaled != 0) & (abs(gradient) < _COARSE) else 0
             if wide:
-                fine = np.rint((scaled * weight - gradient) * fine_scale)
+                fine = np.rint((scaled * weight - gradient) * fine_scale) if weight > 0 else 0.0
                 wide_word = pack(fine, np.rint(repeats[row] * count_scale))
                 words[2 * row], words[2 * row + 1] = word, wide_word
                 wide_total += wide_word

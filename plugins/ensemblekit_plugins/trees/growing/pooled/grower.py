@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from ensemblekit_plugins.kernels import aligned_zeros
 from ensemblekit_plugins.kernels.team import Team
 from ensemblekit_plugins.trees.binning import MAX_LANES, Bins, in_blocks
 from ensemblekit_plugins.trees.growing.inputs import NO_INPUTS, Inputs
+from ensemblekit_plugins.trees.growing.pooled.bundles import Lanes, lay_out_lanes
 from ensemblekit_plugins.trees.growing.pooled.cells import CANDIDATE, JOB, PANEL, STEP, Histograms
 from ensemblekit_plugins.trees.growing.pooled.leading import grow
 from ensemblekit_plugins.trees.growing.pooled.tallying import BYTE_LANE_CELLS
 from ensemblekit_plugins.trees.growing.state import Record, Sapling, new_record
 
 # Between small trees the helpers wait in the kernel, since waking them would take too long.
-_ROWS_TO_KEEP_HELPERS = 2**15
+_ROWS_TO_KEEP_HELPERS = 2**17
 
 
 def _column_cells(bins: Bins) -> ek.Integers:
@@ -52,29 +54,28 @@ def _assist(tree: Sapling, work: Histograms, board: ek.Array, member: int) -> No
     grow(tree, work, NO_INPUTS, board, member, False)
 
 
+def _blocks_of_lanes(bins: Bins, context: ek.Context) -> tuple[Lanes, ek.Array]:
+    layout, codes = lay_out_lanes(bins)
+    return layout, in_blocks(codes, context)
+
+
 def _new_histograms(
     tree: Sapling, features: ek.TrainingFeatures, context: ek.Context
 ) -> Histograms:
     bins, n_threads = tree.bins, len(tree.spans)
-    columns = np.flatnonzero(bins.columns["varies"])
-    n_blocks = -(-len(columns) // MAX_LANES)
-    blocks = features.shared(
-        (PooledGrower, id(bins)),
-        lambda: in_blocks([bins.codes[column] for column in columns], n_blocks, context),
-    )
+    layout, blocks = features.shared((Lanes, id(bins)), lambda: _blocks_of_lanes(bins, context))
     cells = _column_cells(bins)
     lane_cells = max(BYTE_LANE_CELLS, int(cells.max()) + 8)
     level_room = int(cells.max()) + STEP
+    # Enough panels for each thread to get an equal number, unless there are many anyway.
+    per_block = 1 if len(blocks) >= 4 * n_threads else n_threads // math.gcd(n_threads, len(blocks))
     return Histograms(
         job=new_record(JOB),
         blocks=blocks,
-        lane_columns=columns,
-        panels=_panels(
-            len(columns),
-            n_blocks,
-            n_threads // np.gcd(n_threads, n_blocks) if n_blocks < 4 * n_threads else 1,
-        ),
-        whole_blocks=_panels(len(columns), n_blocks, 1),
+        layout=layout,
+        panels=_panels(len(layout.lanes), len(blocks), per_block),
+        whole_blocks=_panels(len(layout.lanes), len(blocks), 1),
+        unbundled=aligned_zeros((n_threads, 2 * BYTE_LANE_CELLS), np.int64),
         words=aligned_zeros((2 * features.n_rows + 2,), np.int64),
         shard_sums=aligned_zeros((n_threads, 8), np.int64),
         tallies=aligned_zeros((2 * n_threads + 1, MAX_LANES, 2 * lane_cells), np.int64),
@@ -88,12 +89,13 @@ def _new_histograms(
     )
 
 
-def _panels(n_columns: int, n_blocks: int, per_block: int) -> ek.Array:
+def _panels(n_lanes: int, n_blocks: int, per_block: int) -> ek.Array:
     """Each block's lanes in up to `per_block` runs. Lanes are tallied in pairs, never parted."""
-    width, panels = -(-n_columns // n_blocks), []
-    for block, first_column in enumerate(range(0, n_columns, width)):
-        n_lanes = min(width, n_columns - first_column)
-        pairs = np.arange(per_block + 1) * ((n_lanes + 1) // 2) // per_block
-        for first, stop in itertools.pairwise(np.unique(np.minimum(2 * pairs, n_lanes))):
-            panels.append((block, first, stop - first, first_column + first))
+    width, panels = -(-n_lanes // n_blocks), []
+    for block, first_in_layout in enumerate(range(0, n_lanes, width)):
+        held = min(width, n_lanes - first_in_layout)
+        n_pairs = (held + 1) // 2
+        bounds = {min(held, n_pairs * run // per_block * 2) for run in range(per_block + 1)}
+        for first, stop in itertools.pairwise(sorted(bounds)):
+            panels.append((block, first, stop - first, first_in_layout + first))
     return np.array(panels, PANEL)

@@ -11,13 +11,16 @@ from ensemblekit_plugins.trees.growing.pooled.scanning import scan_column, sums_
 from ensemblekit_plugins.trees.growing.pooled.tallying import (
     accumulate,
     clear,
-    lane_cells,
+    lane_totals,
     move_cells,
     tally_of,
     tally_shard,
+    unbundle,
 )
 from ensemblekit_plugins.trees.growing.state import SAMPLE, Record, Sapling
 
+from ensemblekit_plugins.kernels.primitives import intrinsic, call_llvm, I64, types  # PROF
+ticks = intrinsic(lambda _: (types.int64(), lambda c, b, s, a: call_llvm(b, "llvm.readcyclecounter", I64)))  # PROF
 # A task per shard, except for TALLY (per block and group of shards) and SEARCH (per panel).
 MEASURE, PACK, PARTITION, TALLY, SEARCH, LABEL_SAMPLE, LABEL_REST = range(7)
 
@@ -38,21 +41,32 @@ def _search_panel(tree: Sapling, work: Histograms, panel: Record, member: int) -
     slot = panel.block if job.n_groups else member
     for shard in range(0 if job.n_groups else len(tree.spans)):
         tally_shard(tree, work, shard, panel, slot)
-    for offset in range(panel.n_lanes):
-        column, lane = work.lane_columns[panel.first_column + offset], panel.first_lane + offset
-        n_cells = (tree.bins.columns[column].n_bins + STEP) // STEP * STEP
-        tally = tally_of(work, slot, lane)
+    for offset in range(panel.n_lanes + (panel.n_lanes & 1)):
+        is_spare = offset == panel.n_lanes
+        lane = work.layout.lanes[panel.first_in_layout + offset - is_spare]
+        size = (1 if is_spare else lane.n_codes) << job.wide
+        tally = tally_of(work, slot, panel.first_lane + offset)
         for group in range(1, job.n_groups):
-            others = tally_of(work, group * len(work.whole_blocks) + slot, lane)
-            move_cells(others, tally, n_cells << job.wide)
-        if tree.in_use[column]:
-            _search_column(tree, work, column, tally, n_cells, member)
-        clear(tally, n_cells << job.wide)
-    for group in range(max(1, job.n_groups) * (panel.n_lanes & 1)):
-        spare = tally_of(
-            work, group * len(work.whole_blocks) + slot, panel.first_lane + panel.n_lanes
-        )
-        clear(spare, lane_cells(work) << job.wide)
+            other = group * len(work.whole_blocks) + slot
+            move_cells(tally_of(work, other, panel.first_lane + offset), tally, size)
+        if not is_spare:
+            _search_lane(tree, work, lane, tally, member)
+        clear(tally, size)
+
+
+@subroutine
+def _search_lane(tree: Sapling, work: Histograms, lane: Record, tally: Pointer, member: int) -> None:
+    is_bundle, wide = lane.n_members > 1, work.job.wide
+    totals = lane_totals(tally, lane.n_codes * is_bundle, wide)
+    cells = at(work.unbundled, member * work.unbundled.shape[1]) if is_bundle else tally
+    for index in range(lane.first_member, lane.first_member + lane.n_members):
+        about = work.layout.members[index]
+        if tree.in_use[about.column]:
+            n_cells = (tree.bins.columns[about.column].n_bins + STEP) // STEP * STEP
+            if is_bundle:
+                clear(cells, n_cells << wide)
+                unbundle(work, about, tally, totals, cells)
+            _search_column(tree, work, about.column, cells, n_cells, member)
 
 
 @subroutine
@@ -67,10 +81,8 @@ def _search_column(
         accumulate(at(tally, 1), True, n_cells, smaller.wide_words, larger.wide_words)
     else:
         accumulate(tally, False, n_cells, smaller.words, larger.words)
-    if job.scan_smaller:
-        scan_column(tree, work, job.smaller, column, member)
-    if job.scan_larger:
-        scan_column(tree, work, job.larger, column, member)
+    for child in range(1 - job.scan_smaller, 1 + job.scan_larger):
+        scan_column(tree, work, job.larger if child else job.smaller, column, member)
 
 
 @subroutine
@@ -108,6 +120,7 @@ def run(
 ) -> None:
     """Do a job as the leader: with the team if it is `shared`, otherwise alone."""
     work.job.kind = kind
+    t0 = ticks()  # PROF
     if shared:
         notice = team.post(board, n_tasks)
         take_tasks(tree, work, board, notice, 0)
@@ -115,3 +128,4 @@ def run(
     else:
         for task in range(n_tasks):
             do_task(tree, work, task, 0)
+    board[len(board) - 8 - len(tree.spans) + kind] += ticks() - t0  # PROF

@@ -23,8 +23,9 @@ from ensemblekit_plugins.trees.growing.pooled.scanning import draft_split
 from ensemblekit_plugins.trees.growing.state import Sapling
 
 # Below these many rows, handing work to another core costs more than it saves.
-_ROWS_TO_SHARE_PARTITION = 512
+_ROWS_TO_SHARE_PARTITION = 2048
 _ROWS_TO_TALLY_BY_SHARD = 4096
+_ROWS_TO_SPILL_CACHE = 2**16
 
 
 @kernel
@@ -33,10 +34,10 @@ def grow(
 ) -> None:
     """Member 0 grows a tree. The others help with it, and with later trees unless dismissed."""
     if member:
-        notice = team.await_notice(board, team.first_notice(board))
+        notice = team.await_notice(board, team.first_notice(board), member)
         while notice != team.DISMISSED:
             jobs.take_tasks(tree, work, board, notice, member)
-            notice = team.await_notice(board, notice)
+            notice = team.await_notice(board, notice, member)
         return
     n_shards = len(tree.spans)
     point_at(tree, inputs)
@@ -120,7 +121,8 @@ def _search(tree: Sapling, work: Histograms, board: ek.Array, smaller: int, larg
     job, n_shards, n_blocks = work.job, len(tree.spans), len(work.whole_blocks)
     job.smaller, job.larger, job.n_groups = smaller, larger, 0
     # With too few blocks to go round, a large node is divided by rows as well.
-    if n_blocks < n_shards and sample_size(tree, smaller) >= _ROWS_TO_TALLY_BY_SHARD:
+    is_tall = work.blocks.shape[1] >= _ROWS_TO_SPILL_CACHE
+    if is_tall and n_blocks < n_shards and sample_size(tree, smaller) >= _ROWS_TO_TALLY_BY_SHARD:
         job.n_groups = (n_shards + n_blocks - 1) // n_blocks
         run(tree, work, board, jobs.TALLY, job.n_groups * n_blocks, True)
     run(tree, work, board, jobs.SEARCH, len(work.panels), n_shards > 1)

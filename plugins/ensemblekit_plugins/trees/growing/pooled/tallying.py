@@ -51,7 +51,7 @@ def _add_rows(
 
 @subroutine
 def tally_shard(tree: Sapling, work: Histograms, shard: int, panel: Record, slot: int) -> None:
-    """Add one shard's rows of the smaller child. A panel of odd width also fills the next lane."""
+    """Add one shard's rows of the smaller child. An odd panel also adds to a spare lane of zeros."""
     rows, count = rows_of(tree, shard, SAMPLE, work.job.smaller)
     tally = tally_of(work, slot, panel.first_lane)
     if work.job.wide:
@@ -71,6 +71,30 @@ def move_cells(source: Pointer, target: Pointer, count: int) -> None:
     for first in range(0, count, 8):
         store(at(target, first), load(at(target, first), 8) + load(at(source, first), 8))
     clear(source, count)
+
+
+@inline
+def lane_totals(tally: Pointer, n_codes: int, wide: int) -> tuple[int, int]:
+    word = wide_word = 0
+    for code in range(n_codes):
+        word, wide_word = word + tally[code << wide], wide_word + tally[(code << wide) + wide]
+    return word, wide_word
+
+
+@inline
+def unbundle(
+    work: Histograms, member: Record, tally: Pointer, totals: tuple[int, int], cells: Pointer
+) -> None:
+    """Add a bundle's tally to the cells of one of its columns. The usual bin gets what is left."""
+    wide = work.job.wide
+    for word in range(1 + wide):
+        left_over = totals[1] if word else totals[0]
+        for index in range(member.first_share, member.first_share + member.n_shares):
+            share = work.layout.shares[np.uint64(index)]
+            amount = tally[(np.int64(share.combination) << wide) + word]
+            cells[(np.int64(share.bin) << wide) + word] += amount
+            left_over -= amount
+        cells[(member.usual_bin << wide) + word] = left_over
 
 
 @inline
