@@ -29,6 +29,8 @@ _OPTIONS = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
     "no_rewrites": True,
+    "forceinline": False,  # these two would otherwise be inherited from the first caller
+    "fastmath": False,
 }
 
 
@@ -66,6 +68,8 @@ class _Compiler(compiler.Compiler):  # type: ignore[misc]
 
 
 class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
+    is_kept_apart = False
+
     def compile(self, given: Any) -> Any:
         parameters = inspect.signature(self.py_func).parameters.values()
         general = tuple(
@@ -75,6 +79,9 @@ class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
             for kind, parameter in zip(given, parameters, strict=True)
         )
         entry_point = super().compile(general)
+        if self.is_kept_apart:
+            compiled = self.overloads[general]
+            compiled.library.get_function(compiled.fndesc.mangled_name).add_function_attribute("noinline")
         if general != tuple(given) and not self.targetoptions.get("no_cpython_wrapper"):
             self._insert([kind._code for kind in given], entry_point, False)
         return entry_point
@@ -99,6 +106,13 @@ def subroutine(function: F) -> F:
 def inline(function: F) -> F:
     """A subroutine that is merged into its callers, for the bodies of hot loops."""
     return cast(F, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
+
+
+def hot_loop(function: F) -> F:
+    """A subroutine that is kept apart from its callers, so that it has the registers to itself."""
+    dispatcher = _dispatcher(function, no_cpython_wrapper=True)
+    dispatcher.is_kept_apart = True
+    return cast(F, dispatcher)
 
 
 def summation(function: F) -> F:

@@ -7,10 +7,12 @@ beside a vector takes the vector's type in every lane.
 import operator
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
-from ensemblekit_plugins.kernels.primitives import I32, I64, call_llvm, intrinsic
+from ensemblekit_plugins.kernels.compiling import inline
+from ensemblekit_plugins.kernels.primitives import I32, I64, at, call_llvm, intrinsic
 
 Vector: TypeAlias = Any
 
@@ -127,7 +129,7 @@ def gather(_: Any, pointer: Any, indices: Any) -> Any:
 
 
 @intrinsic
-def permute(_: Any, vector: Any, picks: Any) -> Any:
+def _permute(_: Any, vector: Any, picks: Any) -> Any:
     """Lane `picks[i]` of `vector` in each lane `i`. LLVM turns this pattern into one instruction."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -138,6 +140,15 @@ def permute(_: Any, vector: Any, picks: Any) -> Any:
         return items
 
     return vector(vector, picks), emit
+
+
+_SET_FIRST = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint8)
+
+
+@inline
+def set_lanes_first(vector: Vector, mask_bits: int) -> Vector:
+    """Of eight lanes, those whose bit is set and then the others, each in their order."""
+    return _permute(vector, convert(load(at(_SET_FIRST, mask_bits * 8), 8), np.int32))
 
 
 @intrinsic

@@ -74,8 +74,8 @@ def _find_bins(
         found = from_rows(thinned, group)
         for place, column in enumerate(range(group.start, group.stop)):
             # A column with bins to spare may have values too rare for the sample to hold.
-            has_room = features.columns[column].levels is None and found[place].has_room
-            if has_room and thinned is not counted:
+            has_room = len(found[place].edges) < max_bins
+            if has_room and thinned is not counted and features.columns[column].levels is None:
                 (found[place],) = from_rows(counted, slice(column, column + 1))
         return found
 

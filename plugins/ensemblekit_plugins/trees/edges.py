@@ -12,7 +12,6 @@ class ColumnBins(NamedTuple):
 
     edges: ek.Floats
     centers: ek.Floats
-    has_room: bool = True  # whether each distinct value got a bin of its own
 
 
 def category_bins(n_levels: int, max_bins: int) -> ColumnBins:
@@ -26,8 +25,7 @@ def numeric_bins(values: ek.Array, weights: ek.Floats | None, max_bins: int) -> 
     ordered, ends, counts = _distinct(values, weights)
     if not len(ends):
         return ColumnBins(np.array([np.inf]), np.zeros(1))
-    has_room = len(ends) <= max_bins
-    if not has_room:
+    if len(ends) > max_bins:
         ends = ends[_last_of_each_bin(counts, max_bins)]
     highs = ordered[ends].astype(np.float64)
     lows = ordered[np.concatenate(([0], ends[:-1] + 1))].astype(np.float64)
@@ -36,7 +34,7 @@ def numeric_bins(values: ek.Array, weights: ek.Floats | None, max_bins: int) -> 
         centers = lows / 2 + highs / 2
     # Infinity, or a neighbour one float away, leaves no room for a midpoint.
     between = np.where((highs[:-1] <= between) & (between < lows[1:]), between, highs[:-1])
-    return ColumnBins(np.append(between, np.inf), _made_finite(centers), has_room)
+    return ColumnBins(np.append(between, np.inf), _made_finite(centers))
 
 
 def _distinct(values: ek.Array, weights: ek.Floats | None) -> tuple[ek.Array, ek.Array, ek.Array]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
 from ensemblekit_plugins.kernels.primitives import at, pointer_to
+from ensemblekit_plugins.kernels.vectors import where
 from ensemblekit_plugins.trees.growing.gain import leaf_value, terms_of
 from ensemblekit_plugins.trees.growing.partition import rows_of
 from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling
@@ -147,13 +148,13 @@ def split_next(tree: Sapling) -> int:
 
 
 @subroutine
-def last_bin_up_to(tree: Sapling, column: int, low: int, high: int, fraction: float) -> int:
-    """The last bin before `high` whose center is within `fraction` of the way from `low`."""
+def _last_bin_to_midpoint(tree: Sapling, column: int, low: int, high: int) -> int:
     centers = at(tree.bins.centers, tree.bins.columns[column].first_bin)
-    limit = centers[low] * (1 - fraction) + centers[high] * fraction
+    limit = centers[low] * 0.499999 + centers[high] * 0.500001  # a center on the midpoint goes left
     while high - low > 1:
         middle = (low + high) >> 1
-        low, high = (middle, high) if centers[middle] <= limit else (low, middle)
+        is_left = centers[middle] <= limit
+        low, high = where(is_left, middle, low), where(is_left, high, middle)
     return low
 
 
@@ -166,7 +167,7 @@ def _place_threshold(tree: Sapling, node: int) -> None:
     if high >= column.n_bins:  # only missing values go right
         draft.last_left_bin = column.n_bins - 1
     else:
-        draft.last_left_bin = last_bin_up_to(tree, final.column, low, high, 0.5 + 1e-6)
+        draft.last_left_bin = _last_bin_to_midpoint(tree, final.column, low, high)
     final.threshold = tree.bins.edges[column.first_bin + draft.last_left_bin]
 
 

@@ -6,14 +6,12 @@ import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
 from ensemblekit_plugins.kernels.primitives import Pointer, at, count_bits, pointer_to
-from ensemblekit_plugins.kernels.vectors import Vector, bits, convert, gather, load, permute, store, where
+from ensemblekit_plugins.kernels.vectors import Vector, bits, convert, gather, load, set_lanes_first, store, where
 from ensemblekit_plugins.trees.growing.fixed_point import shard_range
 from ensemblekit_plugins.trees.growing.state import REST, SAMPLE, Sapling
 from ensemblekit_plugins.trees.nodes import NO_SET
 
 _LANES = 8
-# For each pattern of bits, the lanes whose bit is set and then the others.
-_LEFTS_FIRST = np.argsort(~np.arange(2**_LANES)[:, None] >> np.arange(_LANES) & 1, kind="stable").astype(np.uint8)
 
 
 class _Rule(NamedTuple):
@@ -26,7 +24,7 @@ class _Rule(NamedTuple):
 
 
 @inline
-def _span(tree: Sapling, shard: int, group: int, node: int) -> Pointer:
+def span_of(tree: Sapling, shard: int, group: int, node: int) -> Pointer:
     return at(tree.spans, ((shard * 2 + group) * tree.spans.shape[2] + node) * 2)
 
 
@@ -37,7 +35,7 @@ def _half(tree: Sapling, depth: int) -> Pointer:
 
 @inline
 def rows_of(tree: Sapling, shard: int, group: int, node: int) -> tuple[Pointer, int]:
-    span = _span(tree, shard, group, node)
+    span = span_of(tree, shard, group, node)
     start, stop = np.int64(span[0]), np.int64(span[1])
     return at(_half(tree, tree.drafts[node].depth), start), stop - start  # type: ignore[return-value]
 
@@ -70,7 +68,7 @@ def list_rows(tree: Sapling, shard: int) -> None:
         for row in range(start, stop):
             target[row] = row
         left = stop
-    sample, rest = _span(tree, shard, SAMPLE, 0), _span(tree, shard, REST, 0)
+    sample, rest = span_of(tree, shard, SAMPLE, 0), span_of(tree, shard, REST, 0)
     sample[0], sample[1], rest[0], rest[1] = start, left, left, stop
 
 
@@ -89,7 +87,7 @@ def _goes_left(rule: _Rule, rows: Vector) -> int:
 @subroutine
 def partition(tree: Sapling, shard: int, group: int, node: int) -> None:
     """Hand a split node's rows on to its children, filling its span from both ends."""
-    final, draft, span = tree.nodes[node], tree.drafts[node], _span(tree, shard, group, node)
+    final, draft, span = tree.nodes[node], tree.drafts[node], span_of(tree, shard, group, node)
     rule = _Rule(
         at(tree.bins.codes, final.column * tree.bins.codes.shape[1]),
         at(tree.sets, (node * 2 + final.missing_left) * tree.sets.shape[2]),
@@ -106,9 +104,9 @@ def partition(tree: Sapling, shard: int, group: int, node: int) -> None:
     for first in range(count % _LANES, count, _LANES):
         some = load(at(rows, first), _LANES)
         lefts = _goes_left(rule, some)
-        some = permute(some, convert(load(at(_LEFTS_FIRST, lefts * _LANES), _LANES), np.int32))
+        some = set_lanes_first(some, lefts)
         store(at(target, left), some)
         store(at(target, right + 1 - _LANES), some)
         left, right = left + count_bits(lefts), right - _LANES + count_bits(lefts)
-    children = _span(tree, shard, group, final.child)
+    children = span_of(tree, shard, group, final.child)
     children[0], children[1], children[2], children[3] = span[0], left, left, span[1]

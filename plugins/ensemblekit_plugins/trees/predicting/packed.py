@@ -60,13 +60,11 @@ class PackedTrees:
             np.empty(sum(n_leaves) - len(n_leaves), FORK),
             np.empty(len(n_leaves), np.int32),
         )
-        first_leaf = 0
+        room, first_leaf = np.empty(2 * max(n_leaves), np.int32), 0
         for index, tree in enumerate(self._trees):
-            is_leaf = tree.nodes["column"] == LEAF
-            fork_places = np.cumsum(~is_leaf, dtype=np.int32) + (first_leaf - index - 1)
-            places = np.where(is_leaf, ~(tree.nodes["child"] + first_leaf), fork_places)
-            pack_forks(tree.nodes, places, self._first_sets[index], forks)
-            roots[index], first_leaf = places[0], first_leaf + n_leaves[index]
+            firsts = first_leaf - index, first_leaf, self._first_sets[index]
+            roots[index] = pack_forks(tree.nodes, *firsts, forks, room)
+            first_leaf += n_leaves[index]
         values = np.concatenate([tree.leaf_values for tree in self._trees])
         columns = np.repeat(np.array(self._first_columns, np.int32), n_leaves)
         return forks, self._sets, roots, *_narrowed(values, columns), self._start

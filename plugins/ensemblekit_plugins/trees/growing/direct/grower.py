@@ -9,14 +9,16 @@ from ensemblekit_plugins.trees.binning import in_blocks
 from ensemblekit_plugins.trees.growing.categories import PADDING
 from ensemblekit_plugins.trees.growing.direct.scanning import scan_column, score_without_split
 from ensemblekit_plugins.trees.growing.direct.tallying import (
+    COPIES,
     GATHERED,
     HEAD,
     SUM_LIMIT,
     Tallies,
     clear_cell,
     convert_rows,
-    gather,
+    gather_node,
     tally,
+    tally_at_random,
 )
 from ensemblekit_plugins.trees.growing.fixed_point import choose_scales, measure
 from ensemblekit_plugins.trees.growing.frontier import (
@@ -34,7 +36,7 @@ from ensemblekit_plugins.trees.growing.leaves import (
     label_sample,
     settle_nodes,
 )
-from ensemblekit_plugins.trees.growing.partition import list_rows, partition
+from ensemblekit_plugins.trees.growing.partition import list_rows, partition, rows_of, span_of
 from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling, new_record
 
 # The kernel returns after about this many rows times columns, so that Ctrl-C is heard.
@@ -55,6 +57,7 @@ class DirectGrower:
         self._work = _new_tallies(tree, features, context, *width)
 
     def grow(self, inputs: Inputs, context: ek.Context) -> None:
+        self._work.constant_spans[:] = 0
         is_new = True
         while not _grow(self.tree, self._work, inputs, is_new):
             context.stop_if_cancelled()
@@ -89,23 +92,33 @@ def _grow(tree: Sapling, work: Tallies, inputs: Inputs, is_new: bool) -> bool:
 
 @subroutine
 def _search(tree: Sapling, work: Tallies, node: int) -> int:
-    """Offer the best split among the columns drawn for a node, and return the effort spent."""
+    """Offer the best split among the columns drawn for a node, and return the effort spent.
+
+    A column that is constant in the node does not count as drawn.
+    """
     if not may_split(tree, node):
         return 0
-    gather(tree, work, node)
+    gather_node(tree, work, node)
     # Any split of two rows is as good as another.
     n_wanted = 1 if work.node.n_rows == 2 and tree.rules.plain else tree.settings.max_features
-    best, any_varied, drawn = -np.inf, False, 0
-    while drawn < tree.task.n_candidates and (drawn < n_wanted or not any_varied):
+    best, n_tried, drawn = -np.inf, 0, 0
+    rows, span = rows_of(tree, 0, SAMPLE, node)[0], span_of(tree, 0, SAMPLE, node)
+    while drawn < tree.task.n_candidates and n_tried < n_wanted:
         column = draw_column(tree, drawn)
-        drawn += 1
-        if may_use(tree, node, column):
-            count = tally(tree, work, node, column)
-            if count > 1:
-                best, any_varied = scan_column(tree, work, node, column, count, best), True
-            size, cells, present = work.node.cell_size, at(work.cells, 0), at(work.present, 0)
-            for place in range(count):
-                clear_cell(at(cells, present[place] * size), size)
+        constant_in, drawn = at(work.constant_spans, 2 * column), drawn + 1
+        if constant_in[0] <= span[0] < constant_in[1] or not may_use(tree, node, column):
+            continue
+        if tree.settings.random_splits and not tree.bins.columns[column].is_category:
+            count = tally_at_random(tree, work, rows, column)
+        else:
+            count = tally(tree, work, rows, column)
+        if count > 1:
+            best, n_tried = scan_column(tree, work, node, column, count, best), n_tried + 1
+        else:
+            constant_in[0], constant_in[1] = span[0], span[1]
+        size, cells, present = work.node.cell_size, at(work.cells, 0), at(work.present, 0)
+        for place in range(count):
+            clear_cell(at(cells, present[place] * size), size)
     if best > -np.inf:
         offer(tree, node, tree.nodes[node].gain - score_without_split(tree, work, node))
     return int(drawn * (work.node.n_rows + 16) * work.node.cell_size // HEAD)
@@ -131,9 +144,12 @@ def _new_tallies(
         heads=aligned_zeros((n_rows, HEAD), np.float64),
         outputs=aligned_zeros((n_rows, n_channels if n_outputs > 1 else 0), np.float64),
         gathered=aligned_zeros((n_rows, HEAD), np.float64),
+        copied_codes=np.zeros(n_rows + 8, np.int32),
+        chosen=np.zeros(n_rows + 8, np.int32),
+        constant_spans=np.zeros((n_columns, 2), np.uint32),
         channel_of=np.full(n_channels, -1),
         class_of=np.zeros(n_channels, np.int64),
-        cells=aligned_zeros((n_bins, HEAD + n_channels), np.float64),
+        cells=aligned_zeros((COPIES * n_bins, HEAD + n_channels), np.float64),
         occupied=aligned_zeros((n_bins + 64,), np.uint8),
         present=np.zeros((2, n_bins), np.int32),
         keys=np.zeros(n_bins + PADDING, np.float32),

@@ -1,8 +1,10 @@
 """Finding the best cut among a column's occupied bins."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ensemblekit_plugins.kernels import inline, subroutine
+from ensemblekit_plugins.kernels import hot_loop, inline, subroutine
 from ensemblekit_plugins.kernels.primitives import Pointer, at
 from ensemblekit_plugins.kernels.vectors import last, load, repeat, running_sum, store, where
 from ensemblekit_plugins.trees.growing.categories import optimism, record_sets, sort_levels
@@ -12,10 +14,8 @@ from ensemblekit_plugins.trees.growing.direct.tallying import (
     HEAD,
     HESSIAN,
     Tallies,
-    add_cell,
-    clear_cell,
 )
-from ensemblekit_plugins.trees.growing.frontier import last_bin_up_to, random_fraction
+from ensemblekit_plugins.trees.growing.frontier import random_fraction
 from ensemblekit_plugins.trees.growing.gain import Terms, split_score, terms_of, unsplit_score
 from ensemblekit_plugins.trees.growing.state import Record, Sapling
 
@@ -25,23 +25,19 @@ def _information(amount: float) -> float:
     return float(amount * np.log(amount)) if amount > 0 else 0.0
 
 
-@subroutine
-def _channels_score(tree: Sapling, work: Tallies, left_h: float, terms: Terms) -> float:
-    """The score of the cut whose left side's channels are in `work.left`."""
-    left, total, right_h = at(work.left, HEAD), at(work.total, HEAD), work.total[HESSIAN] - left_h
-    if tree.settings.entropy:
+@inline
+def _channels_score(node: Record, left: Pointer, total: Pointer, terms: Terms) -> float:
+    left_h, right_h = left[HESSIAN], total[HESSIAN] - left[HESSIAN]
+    if node.by_entropy:
         score = -(_information(left_h) + _information(right_h))
-        for channel in range(work.node.n_channels):
+        for channel in range(HEAD, HEAD + node.n_channels):
             score += _information(left[channel]) + _information(total[channel] - left[channel])
         return score
     scores = repeat(0.0, 4)
-    for first in range(0, work.node.n_channels, 4):
+    for first in range(HEAD, node.cell_size, 4):
         lefts = load(at(left, first), 4)
-        scores = scores + split_score(
-            lefts, left_h, load(at(total, first), 4) - lefts, right_h, terms
-        )
-    # Two classes are scored by one of them, so many classes count half.
-    return float(last(running_sum(scores))) * (0.5 if tree.task.n_classes else 1.0)
+        scores = scores + split_score(lefts, left_h, load(at(total, first), 4) - lefts, right_h, terms)
+    return float(last(running_sum(scores)) * node.channel_share)
 
 
 @subroutine
@@ -58,39 +54,51 @@ def score_without_split(tree: Sapling, work: Tallies, node: int) -> float:
     return score
 
 
+class _Column(NamedTuple):
+    """Cut `c` has the cells of `bins[: c + 1]`, and the `extra` cell, on its left."""
+
+    cells: Pointer
+    bins: Pointer
+    n_cuts: int
+    extra: Pointer
+    total: Pointer
+
+
 @inline
-def _best_cut(
-    tree: Sapling,
-    work: Tallies,
-    terms: Terms,
-    bins: Pointer,
-    cuts: tuple[int, int],
-    extra: Pointer,
-    has_channels: bool,
-) -> tuple[float, int]:
-    """The best in a range of cuts. Cut `c` has `bins[: c + 1]` and the `extra` cell on its left."""
-    cells, total, size = at(work.cells, 0), at(work.total, 0), work.node.cell_size
-    min_hessian, min_count = tree.rules.min_hessian, tree.rules.min_count
+def _allows(rules: Record, left_h: float, left_n: float, whole_h: float, whole_n: float) -> bool:
+    least_h, least_n = min(left_h, whole_h - left_h), min(left_n, whole_n - left_n)
+    return bool((least_h >= rules.min_hessian) & (least_n >= rules.min_count))
+
+
+@hot_loop
+def _best_cut(column: _Column, rules: Record, terms: Terms) -> tuple[float, int]:
+    cells, bins, n_cuts, extra, total = column
     left, left_h, left_n = extra[GRADIENT], extra[HESSIAN], extra[COUNT]
     whole, whole_h, whole_n = total[GRADIENT], total[HESSIAN], total[COUNT]
-    if has_channels:
-        clear_cell(at(work.left, 0), size)
-        add_cell(at(work.left, 0), extra, size)
     best, best_cut = -np.inf, 0
-    for cut in range(cuts[1]):
-        cell = at(cells, bins[cut] * (size if has_channels else HEAD))
+    for cut in range(n_cuts):
+        cell = at(cells, bins[cut] * HEAD)
         left, left_h, left_n = left + cell[GRADIENT], left_h + cell[HESSIAN], left_n + cell[COUNT]
-        if has_channels:
-            add_cell(at(work.left, HEAD), at(cell, HEAD), size - HEAD)
-        if cut < cuts[0] or left_h < min_hessian or left_n < min_count:
-            continue
-        if whole_h - left_h < min_hessian or whole_n - left_n < min_count:
-            break
-        if has_channels:
-            score = _channels_score(tree, work, left_h, terms)
-        else:
+        if _allows(rules, left_h, left_n, whole_h, whole_n):
             score = split_score(left, left_h, whole - left, whole_h - left_h, terms)
-        best_cut, best = where(score > best, cut, best_cut), where(score > best, score, best)
+            best_cut, best = where(score > best, cut, best_cut), where(score > best, score, best)
+    return best, best_cut
+
+
+@hot_loop
+def _best_cut_of_channels(
+    column: _Column, rules: Record, terms: Terms, node: Record, left: Pointer
+) -> tuple[float, int]:
+    cells, bins, n_cuts, before, total = column
+    best, best_cut, size = -np.inf, 0, node.cell_size
+    for cut in range(n_cuts):
+        cell = at(cells, bins[cut] * size)
+        for first in range(0, size, 4):
+            store(at(left, first), load(at(before, first), 4) + load(at(cell, first), 4))
+        before = left
+        if _allows(rules, left[HESSIAN], left[COUNT], total[HESSIAN], total[COUNT]):
+            score = _channels_score(node, left, total, terms)
+            best_cut, best = where(score > best, cut, best_cut), where(score > best, score, best)
     return best, best_cut
 
 
@@ -135,21 +143,6 @@ def _noise(tree: Sapling, work: Tallies) -> float:
     return float(work.node.noise)
 
 
-@subroutine
-def _random_cut(tree: Sapling, column: int, bins: Pointer, count: int) -> tuple[int, int]:
-    """A cut at a random value between the node's extremes, and the last bin left of that value."""
-    fraction = random_fraction(tree)
-    if tree.bins.columns[column].is_category or count == 1:
-        return int(fraction * (count - 1)), np.int64(bins[0])  # type: ignore[return-value]
-    last_left, cut = (
-        last_bin_up_to(tree, column, np.int64(bins[0]), np.int64(bins[count - 1]), fraction),
-        0,
-    )
-    while bins[cut + 1] <= last_left:
-        cut += 1
-    return cut, last_left
-
-
 @inline
 def _draft_left_sums(draft: Record, work: Tallies, bins: Pointer, cut: int, extra: Pointer) -> None:
     sums, left = load(extra, HEAD), at(work.left, 0)
@@ -172,25 +165,20 @@ def scan_column(
         bins = _sort_by_mean(tree, work, count)
         if count > 2 and not tree.settings.random_splits:
             handicap = optimism(tree, count, _noise(tree, work))
-    cuts, drawn_bin = (0, n_cuts), -1
-    if tree.settings.random_splits:
-        cut, drawn_bin = _random_cut(tree, column, bins, count)
-        cuts = (cut, cut + 1)
     draft, final = tree.drafts[node], tree.nodes[node]
     terms = terms_of(tree.rules, draft, tree.constraints.monotone[column])
     for missing_left in range(1 + has_missing):
         extra = at(work.cells, (about.n_bins + 1 - missing_left) * size)  # the next one is empty
+        tallied = _Column(at(work.cells, 0), bins, n_cuts, extra, at(work.total, 0))
         if size > HEAD:
-            score, cut = _best_cut(tree, work, terms, bins, cuts, extra, True)
+            score, cut = _best_cut_of_channels(tallied, tree.rules, terms, work.node, at(work.left, 0))
         else:
-            score, cut = _best_cut(tree, work, terms, bins, cuts, extra, False)
+            score, cut = _best_cut(tallied, tree.rules, terms)
         if score - handicap > to_beat:
             to_beat, final.gain = score - handicap, score
             final.column, final.missing_left, draft.saw_missing = column, missing_left, has_missing
             draft.last_left_bin = bins[cut]
             draft.first_right_bin = bins[cut + 1] if cut + 1 < count else about.n_bins
-            if drawn_bin >= 0 and count > 1:
-                draft.last_left_bin, draft.first_right_bin = drawn_bin, drawn_bin + 1
             _draft_left_sums(draft, work, bins, cut, extra)
             if about.is_category:
                 record_sets(tree, node, bins, cut + 1, count)

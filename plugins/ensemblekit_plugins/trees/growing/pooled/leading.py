@@ -132,11 +132,13 @@ def _search(tree: Sapling, work: Histograms, board: ek.Array, smaller: int, larg
 def _choose(tree: Sapling, work: Histograms, node: int) -> bool:
     """Offer the best of the candidates that the node may use."""
     n_candidates, n_wanted = tree.task.n_candidates, tree.settings.max_features
-    best, best_score = -1, -np.inf
+    best, best_score, n_tried = -1, -np.inf, 0
     for drawn in range(n_candidates):
-        if drawn >= n_wanted and best >= 0:
+        if n_tried == n_wanted:
             break
         column = draw_column(tree, drawn) if n_wanted < n_candidates else tree.candidates[drawn]
-        if may_use(tree, node, column) and work.candidates[node & 1, column].score > best_score:
-            best, best_score = column, work.candidates[node & 1, column].score
+        score = work.candidates[node & 1, column].score if may_use(tree, node, column) else -np.inf
+        n_tried += score > -np.inf
+        if score > best_score:
+            best, best_score = column, score
     return best >= 0 and offer(tree, node, draft_split(tree, work, node, best))
