@@ -81,7 +81,9 @@ class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
         entry_point = super().compile(general)
         if self.is_kept_apart:
             compiled = self.overloads[general]
-            compiled.library.get_function(compiled.fndesc.mangled_name).add_function_attribute("noinline")
+            compiled.library.get_function(compiled.fndesc.mangled_name).add_function_attribute(
+                "noinline"
+            )
         if general != tuple(given) and not self.targetoptions.get("no_cpython_wrapper"):
             self._insert([kind._code for kind in given], entry_point, False)
         return entry_point

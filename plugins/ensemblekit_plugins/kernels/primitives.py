@@ -13,6 +13,7 @@ from numba import extending, types
 from numba.core import cgutils
 
 Pointer: TypeAlias = Any
+Record: TypeAlias = Any  # one item of a structured array
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
@@ -35,7 +36,7 @@ def at(_: Any, source: Any, index: Any) -> Any:
         base = arguments[0]
         if isinstance(source, types.Array):
             base = context.make_array(source)(context, builder, base).data
-        return builder.gep(base, [arguments[1]], inbounds=True)
+        return builder.gep(base, [arguments[1]])
 
     return types.CPointer(source.dtype)(source, types.intp), emit
 

@@ -142,7 +142,9 @@ def _permute(_: Any, vector: Any, picks: Any) -> Any:
     return vector(vector, picks), emit
 
 
-_SET_FIRST = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint8)
+_SET_FIRST = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(
+    np.uint8
+)
 
 
 @inline

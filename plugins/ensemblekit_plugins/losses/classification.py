@@ -7,7 +7,12 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.leaves import leaf_sums
-from ensemblekit_plugins.losses.links import logistic_derivatives, softmax_derivatives, softmax_in_place, write_both_classes
+from ensemblekit_plugins.losses.links import (
+    logistic_derivatives,
+    softmax_derivatives,
+    softmax_in_place,
+    write_both_classes,
+)
 from ensemblekit_plugins.members import Constant
 
 _LEAST_PRIOR = 1e-15  # for a class that the training rows lack

@@ -122,7 +122,9 @@ def in_blocks(codes: list[ek.Array], context: ek.Context) -> ek.Array:
     """
     n_blocks = -(-len(codes) // MAX_LANES)
     width, n_rows = -(-len(codes) // n_blocks), len(codes[0])
-    blocks = aligned_zeros((n_blocks, n_rows, max(2, 1 << (width - 1).bit_length())), codes[0].dtype)
+    blocks = aligned_zeros(
+        (n_blocks, n_rows, max(2, 1 << (width - 1).bit_length())), codes[0].dtype
+    )
 
     def transpose(rows: slice) -> None:
         for block, first in enumerate(range(0, len(codes), width)):

@@ -68,7 +68,9 @@ def _last_of_each_bin(counts: ek.Array, n_bins: int) -> ek.Integers:
     if len(cuts) >= n_bins:  # too few bins to cut on both sides of each
         cuts = heavy[: n_bins - 1]
     goals = np.arange(1, n_bins - len(cuts)) * share
-    return np.unique(np.concatenate((cuts, np.searchsorted(np.cumsum(counts), goals), [len(counts) - 1])))
+    return np.unique(
+        np.concatenate((cuts, np.searchsorted(np.cumsum(counts), goals), [len(counts) - 1]))
+    )
 
 
 def _made_finite(centers: ek.Floats) -> ek.Floats:

@@ -63,16 +63,15 @@ class Nursery:
         inputs = inputs_for(target, self._draw_columns(context), wants_rest, context.seed)
         n_outputs = len(inputs.values) // len(inputs.leaves)
         self._check(n_outputs, inputs.n_classes)
-        is_objective = isinstance(target, ek.Objective)
         # Numeric labels go to the direct search, whose sums keep 51 bits of them.
-        pooled = self._may_pool and n_outputs == 1 and (is_objective or inputs.n_classes == 2)
+        pooled = self._may_pool and (inputs.wants_values or inputs.n_classes == 2)
         idle = self._idle[context.threads if pooled else (n_outputs, inputs.n_classes)]
         try:
             grower = idle.pop()
         except IndexError:
             grower = self._new_grower(pooled, n_outputs, inputs.n_classes, context)
         grower.grow(inputs, context)
-        model = self._harvest(grower.tree, target, inputs, is_objective and n_outputs == 1)
+        model = self._harvest(grower.tree, target, inputs)
         idle.append(grower)
         return model, inputs.leaves
 
@@ -99,16 +98,14 @@ class Nursery:
             return PooledGrower(tree, self._features, context)
         return DirectGrower(tree, self._features, context, (n_outputs, n_classes))
 
-    def _harvest(
-        self, tree: Sapling, target: ek.Target, inputs: Inputs, has_values: bool
-    ) -> TreeModel:
+    def _harvest(self, tree: Sapling, target: ek.Target, inputs: Inputs) -> TreeModel:
         n_nodes = int(tree.progress["n_nodes"])
         # Bytes copy many times faster than records do.
         nodes = tree.nodes[:n_nodes].view(np.uint8).copy().view(tree.nodes.dtype)
         n_leaves = n_nodes // 2 + 1
         values = (
             tree.leaf_values[:n_leaves, None].copy()
-            if has_values
+            if inputs.wants_values
             else _leaf_values(target, inputs.leaves, n_leaves)
         )
         model = TreeModel(

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.trees.growing.state import SETTINGS, Constraints, Record, new_record
+from ensemblekit_plugins.kernels.primitives import Record
+from ensemblekit_plugins.trees.growing.state import SETTINGS, Constraints, new_record
 
 if TYPE_CHECKING:
     from ensemblekit_plugins.trees.learner import Tree

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine, summation
-from ensemblekit_plugins.kernels.primitives import Pointer, at, pointer_to
-from ensemblekit_plugins.trees.growing.state import CHUNK, Record, Sapling
+from ensemblekit_plugins.kernels.primitives import Pointer, Record, at, pointer_to
+from ensemblekit_plugins.trees.growing.state import CHUNK, Sapling
 
 _TINY = 1e-290
 
@@ -74,6 +74,7 @@ def choose_scales(tree: Sapling, limit: float) -> None:
     rules.refinement = _power_of_two_below(max(1.0, weight / max(n_rows, 2**16)))
     rounding = 2.0 * (n_rows + weight / rules.refinement)  # the most that it can add to a sum
     room, rules.fine_scale = limit - rounding, limit / rounding
+    rules.leaf_scale = _power_of_two_below(2.0**62 / limit)
     rules.gradient_scale = room / (sizes if sizes > _TINY else 1.0)
     if tree.task.n_classes:
         rules.gradient_scale = _power_of_two_below(room / max(curvature, _TINY))

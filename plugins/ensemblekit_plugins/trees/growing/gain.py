@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline
+from ensemblekit_plugins.kernels.primitives import Record
 from ensemblekit_plugins.kernels.vectors import where
-from ensemblekit_plugins.trees.growing.state import Record
 
 Sums: TypeAlias = Any
 

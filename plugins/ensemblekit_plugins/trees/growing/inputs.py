@@ -14,67 +14,54 @@ _NO_PENALTY = ek.Penalty()
 
 
 class Inputs(NamedTuple):
-    values: ek.Floats  # class codes, or gradients plus `center`, one output after another
-    hessians: ek.Floats
-    weights: ek.Floats
-    repeats: ek.Floats
-    leaves: ek.Array  # to be filled in
-    candidates: ek.Array
-    penalty: tuple[float, float, float, float]
-    penalized: bool
-    center: float
-    n_classes: int
-    wants_rest: bool
-    seed: int
+    """An empty array stands for all ones."""
 
-
-NO_INPUTS = Inputs(
-    *[_ALL_ONES] * 4,
-    np.empty(0, np.int32),
-    np.empty(0, np.int64),
-    (0.0,) * 4,
-    False,
-    0.0,
-    0,
-    False,
-    0,  # type: ignore[arg-type]
-)
+    values: ek.Floats = _ALL_ONES  # class codes, or gradients plus `center`, output after output
+    hessians: ek.Floats = _ALL_ONES
+    weights: ek.Floats = _ALL_ONES
+    repeats: ek.Floats = _ALL_ONES
+    leaves: ek.Array = np.empty(0, np.int32)  # to be filled in
+    candidates: ek.Array = np.empty(0, np.int64)
+    penalty: tuple[float, ...] = (0.0,) * 4
+    penalized: bool = False
+    center: float = 0.0
+    n_classes: int = 0
+    wants_values: bool = False  # whether the kernel is to work out the leaves' values
+    wants_rest: bool = False  # whether rows outside the sample need their leaves
+    seed: int = 0
 
 
 def inputs_for(target: ek.Target, candidates: ek.Array, wants_rest: bool, seed: int) -> Inputs:
-    hessians, penalty, center, n_classes = None, None, 0.0, 0
+    hessians, penalty, center, n_classes, wants_values = None, None, 0.0, 0, False
     if isinstance(target, ek.Objective):
         values, hessians, penalty = target.gradients, target.hessians, target.penalty
+        wants_values = values.size == len(values)
     elif (labels := target.as_labels()).n_classes and labels.y.ndim == 1:
         values, n_classes = labels.y, labels.n_classes
     else:
-        values, center = _centered(labels)
+        values = -labels.y
+        center = _nearest_to_zero(values if labels.weights is None else values[labels.weights > 0])
     terms = penalty or _NO_PENALTY
     return Inputs(
-        *map(_plain, (values.T, hessians, target.weights, target.repeats)),  # type: ignore[arg-type]
-        (np.empty if wants_rest else np.zeros)(len(values), np.int32),
+        _plain(values.T),
+        _plain(hessians),
+        _plain(target.weights),
+        _plain(target.repeats),
+        (np.empty if target.weights is None else np.zeros)(len(values), np.int32),
         candidates,
-        (
-            1.0 * terms.reg_lambda,
-            1.0 * terms.reg_alpha,
-            1.0 * terms.gamma,
-            1.0 * terms.min_child_weight,
-        ),
+        tuple(map(float, (terms.reg_lambda, terms.reg_alpha, terms.gamma, terms.min_child_weight))),
         penalty is not None,
         center,
         n_classes,
+        wants_values,
         wants_rest,
         seed % 2**63,
     )
 
 
-def _centered(labels: ek.Labels) -> tuple[ek.Floats, float]:
-    """Labels as gradients, and what to subtract so that a large offset costs no precision."""
-    gradients = -labels.y
-    counted = gradients if labels.weights is None else gradients[labels.weights > 0]
-    return gradients, float(
-        np.clip(0.0, counted.min(initial=np.inf), counted.max(initial=-np.inf))
-    ) if counted.size else 0.0
+def _nearest_to_zero(values: ek.Floats) -> float:
+    """What to subtract from labels so that a large offset costs no precision."""
+    return float(np.clip(0.0, values.min(), values.max())) if values.size else 0.0
 
 
 def _plain(array: ek.Array | None) -> ek.Floats:
@@ -101,6 +88,7 @@ def point_at(tree: Sapling, inputs: Inputs) -> None:
     task.penalized, task.center, task.seed = inputs.penalized, inputs.center, inputs.seed
     task.n_outputs, task.n_classes = len(inputs.values) // len(inputs.leaves), inputs.n_classes
     task.n_candidates, task.wants_rest = len(inputs.candidates), inputs.wants_rest
+    task.wants_values = inputs.wants_values
     for column in range(len(tree.in_use)):
         tree.in_use[column] = False
     for place in range(task.n_candidates):

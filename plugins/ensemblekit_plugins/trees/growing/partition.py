@@ -6,7 +6,16 @@ import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
 from ensemblekit_plugins.kernels.primitives import Pointer, at, count_bits, pointer_to
-from ensemblekit_plugins.kernels.vectors import Vector, bits, convert, gather, load, set_lanes_first, store, where
+from ensemblekit_plugins.kernels.vectors import (
+    Vector,
+    bits,
+    convert,
+    gather,
+    load,
+    set_lanes_first,
+    store,
+    where,
+)
 from ensemblekit_plugins.trees.growing.fixed_point import shard_range
 from ensemblekit_plugins.trees.growing.state import REST, SAMPLE, Sapling
 from ensemblekit_plugins.trees.nodes import NO_SET

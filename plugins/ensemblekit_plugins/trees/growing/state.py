@@ -1,15 +1,14 @@
 """A tree while it grows. Its memory is allocated once and reused by the trees that follow."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros
+from ensemblekit_plugins.kernels.primitives import Record
 from ensemblekit_plugins.trees.binning import Bins
 from ensemblekit_plugins.trees.nodes import NODE
-
-Record: TypeAlias = Any
 
 # Rows are summed in chunks of this size, whatever the number of threads.
 CHUNK = 512
@@ -32,13 +31,13 @@ SETTINGS = record(
 # What this tree is fitted to. The last five are addresses of arrays, or zero for all ones.
 TASK = record(
     "center reg_lambda reg_alpha gamma min_child_weight",
-    "penalized n_outputs n_classes n_candidates wants_rest seed "
+    "penalized n_outputs n_classes n_candidates wants_rest wants_values seed "
     "values hessians weights repeats leaves",
 )
 
 # The fixed-point scales, and the settings and the penalty in those units.
 RULES = record(
-    "gradient_scale hessian_scale count_scale fine_scale refinement noise "
+    "gradient_scale hessian_scale count_scale fine_scale leaf_scale refinement noise "
     "reg_lambda reg_alpha min_gain min_hessian min_count min_split_count",
     "plain",
 )
@@ -71,7 +70,7 @@ class Sapling(NamedTuple):
     in_use: ek.Array  # whether each column is among those
     rows: ek.Array  # (2, rows): each depth moves a node's rows from one half to the other
     spans: ek.Array  # (shards, 2, nodes, 2): where each shard has each group's rows of a node
-    leaf_weights: ek.Array  # (shards, nodes)
+    leaf_sums: ek.Array  # (shards, 3, leaves): gradients, hessians and counts
     leaf_values: ek.Floats
     chunk_sums: ek.Floats
     ones: ek.Floats
@@ -102,7 +101,7 @@ def new_sapling(bins: Bins, settings: Record, constraints: Constraints, n_shards
         # Loops read a little past a node's last row, to prefetch.
         rows=aligned_zeros((2, n_rows + 64), np.uint32),
         spans=aligned_zeros((n_shards, 2, capacity + 8, 2), np.uint32),
-        leaf_weights=aligned_zeros((n_shards, capacity + 8), np.int64),
+        leaf_sums=aligned_zeros((n_shards, 3, capacity // 2 + 8), np.int64),
         leaf_values=np.zeros(capacity // 2),
         chunk_sums=np.zeros((-(-n_rows // CHUNK), 5)),
         ones=np.ones(CHUNK),

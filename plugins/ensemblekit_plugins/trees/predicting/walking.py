@@ -4,18 +4,28 @@ One walk is a chain of loads that each wait for the last. So many walks, of a ro
 take a step in turn, without a branch on the data, and the CPU overlaps them.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import Strided, hot_loop, inline, kernel
-from ensemblekit_plugins.kernels.primitives import Pointer, at, on_stack, prefetch
+from ensemblekit_plugins.kernels.buffers import CACHE_LINE
+from ensemblekit_plugins.kernels.primitives import (
+    Pointer,
+    Record,
+    address_of,
+    at,
+    atomic_load,
+    on_stack,
+    pointer_to,
+)
 from ensemblekit_plugins.kernels.vectors import where
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET
 
 _WALKS = 256
 _BOTH_LISTS = 2 * _WALKS
-# Rows stay in the cache for all the trees, and a tree for all of these rows.
-_CELLS_AT_ONCE = 2**17
+_FORKS_IN_CACHE = 2**17
 
 # A place is the index of a fork, or the complement of the index of a leaf. A fork leads on to
 # `places[0]` for a value up to the threshold, `places[1]` above it, and `places[2]` for none.
@@ -25,7 +35,12 @@ FORK = np.dtype([("threshold", "f8"), ("column", "u4"), ("places", "i4", 3)])
 
 @kernel
 def pack_forks(
-    nodes: ek.Array, first_fork: int, first_leaf: int, first_set: int, forks: ek.Array, room: ek.Array
+    nodes: ek.Array,
+    first_fork: int,
+    first_leaf: int,
+    first_set: int,
+    forks: ek.Array,
+    room: ek.Array,
 ) -> int:
     """Copy a tree's splits into `forks`, and return the place of its root."""
     next_fork = first_fork + len(nodes) // 2
@@ -41,14 +56,25 @@ def pack_forks(
         places[0], places[1], places[2] = left, right, left if node.missing_left else right
         if node.category_set != NO_SET:
             fork.threshold = np.nan
-            places[0], places[1] = first_set + node.category_set, right if node.missing_left else left
+            places[0], places[1] = (
+                first_set + node.category_set,
+                right if node.missing_left else left,
+            )
     return int(room[0])
 
 
+class _Rows(NamedTuple):
+    cells: Pointer
+    row_step: int
+    column_step: int
+
+
 @inline
-def _step(forks: ek.Array, sets: ek.Array, place: int, matrix: ek.Array, row: int) -> int:
-    fork = forks[np.uint64(place)]
-    value, places = np.float64(matrix[np.uint64(row), fork.column]), at(fork.places, 0)
+def _step(fork: Record, sets: ek.Array, rows: _Rows, first_cell: int) -> int:
+    value, places = (
+        np.float64(rows.cells[first_cell + fork.column * rows.column_step]),
+        at(fork.places, 0),
+    )
     way = (value > fork.threshold) + 2 * (value != value)
     if sets.size and fork.threshold != fork.threshold:
         level = int(where(abs(value) < 8 * sets.shape[1], value, -1.0))
@@ -59,7 +85,7 @@ def _step(forks: ek.Array, sets: ek.Array, place: int, matrix: ek.Array, row: in
 
 @hot_loop
 def _walk_all(
-    forks: ek.Array, sets: ek.Array, matrix: ek.Array, walks: Pointer, count: int, ends: Pointer
+    forks: ek.Array, sets: ek.Array, rows: _Rows, walks: Pointer, count: int, ends: Pointer
 ) -> None:
     """Take walks to their leaves. Each is one word: its place, its row, and its index in `ends`."""
     # Writing the unfinished ones elsewhere spares the loads from waiting on those stores.
@@ -68,11 +94,19 @@ def _walk_all(
         n_unfinished = 0
         for index in range(count):
             walk = walks[index]
-            place = _step(forks, sets, walk >> 32, matrix, walk >> 8 & 0xFFFFFF)
-            prefetch(at(forks, place))
-            ends[walk & 0xFF], unfinished[n_unfinished] = place, place << 32 | walk & 0xFFFFFFFF
+            fork, row = forks[np.uint64(walk) >> np.uint64(32)], walk >> 8 & 0xFF
+            place = _step(fork, sets, rows, row * rows.row_step)
+            ends[walk & 0xFF], unfinished[n_unfinished] = place, place << 32 | walk & 0xFFFF
             n_unfinished += place >= 0
         walks, unfinished, count = unfinished, walks, n_unfinished
+
+
+@inline
+def _fetch(array: ek.Array, first: int, stop: int) -> None:
+    """Stream items into the cache, which is many times faster than missing them one by one."""
+    start = address_of(at(array, first)) + 7 & -8
+    for address in range(start, address_of(at(array, stop)) - 7, CACHE_LINE):
+        atomic_load(pointer_to(address, np.int64))  # a load that stays; prefetches may be dropped
 
 
 @kernel
@@ -91,29 +125,35 @@ def walk(
     Leaf `i` adds `values[i]` to the row from column `columns[i]` on.
     """
     walks, ends = on_stack(_BOTH_LISTS, np.int64), on_stack(_WALKS, np.int32)
-    n_outputs, width = len(start), values.shape[1]
-    for row in range(len(out)):
+    (n_rows, n_outputs), width = out.shape, values.shape[1]
+    steps = matrix.strides[0] // matrix.itemsize, matrix.strides[1] // matrix.itemsize
+    for row in range(n_rows):
         for output in range(n_outputs):
             at(out, row * n_outputs)[output] = start[output]
-    block = max(4 * _WALKS, _CELLS_AT_ONCE // max(1, matrix.shape[1]))
-    for first_in_block in range(0, len(out), block):
-        rows = matrix[first_in_block : first_in_block + block]
-        rows_at_once = min(len(rows), _WALKS)
-        for first_tree in range(0, len(roots), _WALKS // rows_at_once):
-            trees = range(first_tree, min(first_tree + _WALKS // rows_at_once, len(roots)))
-            for first_row in range(0, len(rows), rows_at_once):
-                tile, count, index = range(first_row, min(first_row + rows_at_once, len(rows))), 0, 0
-                for row in tile:
-                    for tree in trees:
-                        ends[index] = root = np.int64(at(roots, 0)[tree])
-                        walks[count] = root << 32 | row << 8 | index
-                        count, index = count + (root >= 0), index + 1
-                _walk_all(forks, sets, rows, walks, count, ends)
-                index = 0
-                for row in tile:
-                    for _ in trees:
-                        leaf, index = ~np.int64(ends[index]), index + 1
-                        totals = at(out, (first_in_block + row) * n_outputs + at(columns, 0)[leaf])
-                        totals[0] += at(values, leaf * width)[0]
-                        for output in range(1, width):
-                            totals[output] += at(values, leaf * width)[output]
+    rows_at_once = max(1, min(n_rows, _WALKS))
+    for first_tree in range(0, len(roots), _WALKS // rows_at_once):
+        trees = range(first_tree, min(first_tree + _WALKS // rows_at_once, len(roots)))
+        first_fork = roots[first_tree]
+        stop = roots[trees.stop] if trees.stop < len(roots) else len(forks)
+        if first_fork >= 0 and stop - first_fork < min(32 * n_rows, _FORKS_IN_CACHE):
+            _fetch(forks, first_fork, stop)
+            _fetch(values, (first_fork + first_tree) * width, (stop + trees.stop) * width)
+            _fetch(columns, first_fork + first_tree, stop + trees.stop)
+        for first_row in range(0, n_rows, rows_at_once):
+            tile, count, index = range(min(rows_at_once, n_rows - first_row)), 0, 0
+            for row in tile:
+                for tree in trees:
+                    ends[index] = root = np.int64(at(roots, 0)[tree])
+                    walks[count] = root << 32 | row << 8 | index
+                    count, index = count + (root >= 0), index + 1
+            _walk_all(
+                forks, sets, _Rows(at(matrix, first_row * steps[0]), *steps), walks, count, ends
+            )
+            index = 0
+            for row in tile:
+                for _ in trees:
+                    leaf, index = ~np.int64(ends[index]), index + 1
+                    totals = at(out, (first_row + row) * n_outputs + at(columns, 0)[leaf])
+                    totals[0] += at(values, leaf * width)[0]
+                    for output in range(1, width):
+                        totals[output] += at(values, leaf * width)[output]

@@ -31,9 +31,9 @@ from ensemblekit_plugins.trees.growing.frontier import (
 )
 from ensemblekit_plugins.trees.growing.inputs import Inputs, point_at
 from ensemblekit_plugins.trees.growing.leaves import (
-    close_leaves,
     label_rest,
     label_sample,
+    number_leaves,
     settle_nodes,
 )
 from ensemblekit_plugins.trees.growing.partition import list_rows, partition, rows_of, span_of
@@ -78,7 +78,7 @@ def _grow(tree: Sapling, work: Tallies, inputs: Inputs, is_new: bool) -> bool:
     while effort < _WORK_PER_CALL:
         node = split_next(tree)
         if node < 0:
-            close_leaves(tree)
+            number_leaves(tree)
             label_sample(tree, 0)
             settle_nodes(tree)
             if tree.task.wants_rest:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemblekit_plugins.kernels import hot_loop, inline, subroutine
-from ensemblekit_plugins.kernels.primitives import Pointer, at
+from ensemblekit_plugins.kernels.primitives import Pointer, Record, at
 from ensemblekit_plugins.kernels.vectors import last, load, repeat, running_sum, store, where
 from ensemblekit_plugins.trees.growing.categories import optimism, record_sets, sort_levels
 from ensemblekit_plugins.trees.growing.direct.tallying import (
@@ -17,7 +17,7 @@ from ensemblekit_plugins.trees.growing.direct.tallying import (
 )
 from ensemblekit_plugins.trees.growing.frontier import random_fraction
 from ensemblekit_plugins.trees.growing.gain import Terms, split_score, terms_of, unsplit_score
-from ensemblekit_plugins.trees.growing.state import Record, Sapling
+from ensemblekit_plugins.trees.growing.state import Sapling
 
 
 @subroutine
@@ -36,7 +36,9 @@ def _channels_score(node: Record, left: Pointer, total: Pointer, terms: Terms) -
     scores = repeat(0.0, 4)
     for first in range(HEAD, node.cell_size, 4):
         lefts = load(at(left, first), 4)
-        scores = scores + split_score(lefts, left_h, load(at(total, first), 4) - lefts, right_h, terms)
+        scores = scores + split_score(
+            lefts, left_h, load(at(total, first), 4) - lefts, right_h, terms
+        )
     return float(last(running_sum(scores)) * node.channel_share)
 
 
@@ -171,7 +173,9 @@ def scan_column(
         extra = at(work.cells, (about.n_bins + 1 - missing_left) * size)  # the next one is empty
         tallied = _Column(at(work.cells, 0), bins, n_cuts, extra, at(work.total, 0))
         if size > HEAD:
-            score, cut = _best_cut_of_channels(tallied, tree.rules, terms, work.node, at(work.left, 0))
+            score, cut = _best_cut_of_channels(
+                tallied, tree.rules, terms, work.node, at(work.left, 0)
+            )
         else:
             score, cut = _best_cut(tallied, tree.rules, terms)
         if score - handicap > to_beat:

@@ -10,12 +10,24 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import hot_loop, inline, subroutine
-from ensemblekit_plugins.kernels.primitives import Pointer, at, count_bits, lowest_bit
-from ensemblekit_plugins.kernels.vectors import bits, convert, counting, gather, largest, load, repeat, set_lanes_first, smallest, store, where
+from ensemblekit_plugins.kernels.primitives import Pointer, Record, at, count_bits, lowest_bit
+from ensemblekit_plugins.kernels.vectors import (
+    bits,
+    convert,
+    counting,
+    gather,
+    largest,
+    load,
+    repeat,
+    set_lanes_first,
+    smallest,
+    store,
+    where,
+)
 from ensemblekit_plugins.trees.growing.fixed_point import chunk_of, to_fixed
 from ensemblekit_plugins.trees.growing.frontier import random_fraction
 from ensemblekit_plugins.trees.growing.partition import rows_of
-from ensemblekit_plugins.trees.growing.state import CHUNK, SAMPLE, Record, Sapling, record
+from ensemblekit_plugins.trees.growing.state import CHUNK, SAMPLE, Sapling, record
 
 SUM_LIMIT = 2.0**51
 GRADIENT, HESSIAN, COUNT, CLASS = range(4)
@@ -169,7 +181,11 @@ def _add_rows(
 @inline
 def tally(tree: Sapling, work: Tallies, rows: Pointer, column: int) -> int:
     """Add the node's rows to their bins' cells, list the occupied bins, and count those."""
-    count, size, n_codes = work.node.n_rows, work.node.cell_size, tree.bins.columns[column].n_bins + 1
+    count, size, n_codes = (
+        work.node.n_rows,
+        work.node.cell_size,
+        tree.bins.columns[column].n_bins + 1,
+    )
     (codes, step), width = _codes_of(tree, work, column), work.outputs.shape[1]
     cells, occupied, copy_size = at(work.cells, 0), at(work.occupied, 0), n_codes * size
     # Many rows in few bins would queue up for the same cell, so they take turns among copies.
@@ -186,12 +202,16 @@ def tally(tree: Sapling, work: Tallies, rows: Pointer, column: int) -> int:
 
 
 @hot_loop
-def _copy_codes(rows: Pointer, count: int, codes: Pointer, step: int, copied: Pointer) -> tuple[int, int]:
+def _copy_codes(
+    rows: Pointer, count: int, codes: Pointer, step: int, copied: Pointer
+) -> tuple[int, int]:
     """Gather a column's codes, and return the least and the greatest."""
     lows = highs = repeat(np.int32(codes[rows[0] * step]), 8)
     for first in range(0, count, 8):
         is_own = convert(counting(8), np.int32) < count - first
-        some = convert(gather(codes, where(is_own, load(at(rows, first), 8), rows[0]) * step), np.int32)
+        some = convert(
+            gather(codes, where(is_own, load(at(rows, first), 8), rows[0]) * step), np.int32
+        )
         lows, highs = where(some < lows, some, lows), where(some > highs, some, highs)
         store(at(copied, first), some)
     return np.int64(smallest(lows)), np.int64(largest(highs))  # type: ignore[return-value]
@@ -235,7 +255,10 @@ def tally_at_random(tree: Sapling, work: Tallies, rows: Pointer, column: int) ->
     rest, width = at(work.cells, present[n_present - 1] * size), work.outputs.shape[1]
     add_cell(rest, at(work.total, 0), size)
     for index in range(n_present - 1):
-        cell, bounds = at(work.cells, present[index] * size), (last_left + 1, high) if index else (low, last_left)
+        cell, bounds = (
+            at(work.cells, present[index] * size),
+            (last_left + 1, high) if index else (low, last_left),
+        )
         n_chosen = _add_range(copied, count, *bounds, heads, cell, chosen)
         for choice in range(n_chosen if size > HEAD else 0):
             head = at(heads, chosen[choice] * HEAD)

@@ -10,10 +10,10 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import inline, subroutine
-from ensemblekit_plugins.kernels.primitives import at
+from ensemblekit_plugins.kernels.primitives import Record, at
 from ensemblekit_plugins.trees.growing.fixed_point import chunk_of, shard_range, to_fixed
 from ensemblekit_plugins.trees.growing.pooled.bundles import Lanes
-from ensemblekit_plugins.trees.growing.state import CHUNK, Record, Sapling, record
+from ensemblekit_plugins.trees.growing.state import CHUNK, Sapling, record
 
 SUM_LIMIT = 2.0**31 - 1
 LOW_HALF = 2**32 - 1

@@ -8,14 +8,15 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros
+from ensemblekit_plugins.kernels.primitives import Record
 from ensemblekit_plugins.kernels.team import Team
 from ensemblekit_plugins.trees.binning import MAX_LANES, Bins, in_blocks
-from ensemblekit_plugins.trees.growing.inputs import NO_INPUTS, Inputs
+from ensemblekit_plugins.trees.growing.inputs import Inputs
 from ensemblekit_plugins.trees.growing.pooled.bundles import Lanes, lay_out_lanes
 from ensemblekit_plugins.trees.growing.pooled.cells import CANDIDATE, JOB, PANEL, STEP, Histograms
 from ensemblekit_plugins.trees.growing.pooled.leading import grow
 from ensemblekit_plugins.trees.growing.pooled.tallying import BYTE_LANE_CELLS
-from ensemblekit_plugins.trees.growing.state import Record, Sapling, new_record
+from ensemblekit_plugins.trees.growing.state import Sapling, new_record
 
 # Between small trees the helpers wait in the kernel, since waking them would take too long.
 _ROWS_TO_KEEP_HELPERS = 2**17
@@ -51,7 +52,7 @@ class PooledGrower:
 
 
 def _assist(tree: Sapling, work: Histograms, board: ek.Array, member: int) -> None:
-    grow(tree, work, NO_INPUTS, board, member, False)
+    grow(tree, work, Inputs(), board, member, False)
 
 
 def _blocks_of_lanes(bins: Bins, context: ek.Context) -> tuple[Lanes, ek.Array]:

@@ -2,7 +2,15 @@
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import subroutine, team
-from ensemblekit_plugins.kernels.primitives import Pointer, at
+from ensemblekit_plugins.kernels.primitives import (  # PROF
+    I64,
+    Pointer,
+    Record,
+    at,
+    call_llvm,
+    intrinsic,
+    types,
+)
 from ensemblekit_plugins.trees.growing.fixed_point import measure
 from ensemblekit_plugins.trees.growing.leaves import label_rest, label_sample
 from ensemblekit_plugins.trees.growing.partition import list_rows, partition
@@ -17,10 +25,11 @@ from ensemblekit_plugins.trees.growing.pooled.tallying import (
     tally_shard,
     unbundle,
 )
-from ensemblekit_plugins.trees.growing.state import SAMPLE, Record, Sapling
+from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling
 
-from ensemblekit_plugins.kernels.primitives import intrinsic, call_llvm, I64, types  # PROF
-ticks = intrinsic(lambda _: (types.int64(), lambda c, b, s, a: call_llvm(b, "llvm.readcyclecounter", I64)))  # PROF
+ticks = intrinsic(
+    lambda _: (types.int64(), lambda c, b, s, a: call_llvm(b, "llvm.readcyclecounter", I64))
+)  # PROF
 # A task per shard, except for TALLY (per block and group of shards) and SEARCH (per panel).
 MEASURE, PACK, PARTITION, TALLY, SEARCH, LABEL_SAMPLE, LABEL_REST = range(7)
 
@@ -55,7 +64,9 @@ def _search_panel(tree: Sapling, work: Histograms, panel: Record, member: int) -
 
 
 @subroutine
-def _search_lane(tree: Sapling, work: Histograms, lane: Record, tally: Pointer, member: int) -> None:
+def _search_lane(
+    tree: Sapling, work: Histograms, lane: Record, tally: Pointer, member: int
+) -> None:
     is_bundle, wide = lane.n_members > 1, work.job.wide
     totals = lane_totals(tally, lane.n_codes * is_bundle, wide)
     cells = at(work.unbundled, member * work.unbundled.shape[1]) if is_bundle else tally

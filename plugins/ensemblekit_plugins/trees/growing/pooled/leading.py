@@ -14,7 +14,7 @@ from ensemblekit_plugins.trees.growing.frontier import (
     split_next,
 )
 from ensemblekit_plugins.trees.growing.inputs import Inputs, point_at
-from ensemblekit_plugins.trees.growing.leaves import close_leaves, settle_nodes
+from ensemblekit_plugins.trees.growing.leaves import number_leaves, settle_nodes
 from ensemblekit_plugins.trees.growing.partition import sample_size
 from ensemblekit_plugins.trees.growing.pooled import jobs
 from ensemblekit_plugins.trees.growing.pooled.cells import LOW_HALF, SUM_LIMIT, Histograms, unpack
@@ -46,7 +46,7 @@ def grow(
     while node >= 0:
         _develop(tree, work, board, node)
         node = split_next(tree)
-    close_leaves(tree)
+    number_leaves(tree)
     run(tree, work, board, jobs.LABEL_SAMPLE, n_shards, n_shards > 1)
     settle_nodes(tree)
     if tree.task.wants_rest and sample_size(tree, 0) < tree.bins.codes.shape[1]:

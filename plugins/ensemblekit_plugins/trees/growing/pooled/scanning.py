@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
-from ensemblekit_plugins.kernels.primitives import Pointer, at
+from ensemblekit_plugins.kernels.primitives import Pointer, Record, at
 from ensemblekit_plugins.kernels.vectors import (
     Vector,
     convert,
@@ -25,7 +25,7 @@ from ensemblekit_plugins.trees.growing.gain import (
     unsplit_score,
 )
 from ensemblekit_plugins.trees.growing.pooled.cells import LOW_HALF, STEP, Histograms, unpack
-from ensemblekit_plugins.trees.growing.state import Record, Sapling
+from ensemblekit_plugins.trees.growing.state import Sapling
 
 
 class Sums(NamedTuple):

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
-from ensemblekit_plugins.kernels.primitives import Pointer, at, prefetch
+from ensemblekit_plugins.kernels.primitives import Pointer, Record, at, prefetch
 from ensemblekit_plugins.kernels.vectors import evens, last, load, repeat, running_sum, store
 from ensemblekit_plugins.trees.binning import MAX_LANES
 from ensemblekit_plugins.trees.growing.partition import rows_of
 from ensemblekit_plugins.trees.growing.pooled.cells import Histograms
-from ensemblekit_plugins.trees.growing.state import SAMPLE, Record, Sapling
+from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling
 
 # A little over 256, so that the lanes' cells for one bin do not compete for one cache set.
 BYTE_LANE_CELLS = 264
