@@ -12,12 +12,10 @@ def quick(name):
 
 
 def expected_failures(estimator):
-    if not hasattr(estimator, "bootstrap"):
+    if not getattr(estimator, "bootstrap", False):
         return {}
     checks = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-    if estimator.bootstrap:
-        return dict.fromkeys(checks, "a resample of repeated rows is another resample")
-    return dict.fromkeys(checks, "among equally good random splits, repeated rows may pick another")
+    return dict.fromkeys(checks, "a resample of repeated rows is another resample")
 
 
 @pytest.mark.filterwarnings("ignore::ensemblekit.EnsembleKitWarning")

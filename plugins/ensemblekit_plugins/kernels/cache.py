@@ -47,11 +47,10 @@ def _sources_digest(package: str) -> str:
 
 
 def _source_files(name: str) -> set[Path]:
-    module = sys.modules.get(name)
-    folders = [Path(folder) for folder in getattr(module, "__path__", ())]
-    if not folders and getattr(module, "__file__", None):
-        return {Path(getattr(module, "__file__"))}
-    return {path for folder in folders for path in folder.rglob("*.py")}
+    about = vars(sys.modules[name]) if name in sys.modules else {}
+    if "__path__" in about:
+        return {path for folder in about["__path__"] for path in Path(folder).rglob("*.py")}
+    return {Path(about["__file__"])} if about.get("__file__") else set()
 
 
 @functools.cache
@@ -94,7 +93,9 @@ class KernelCache:
         if not self._has_source:
             return
         path = self._path(signature, compiled.codegen)
-        payload = serialize.dumps(compiled._reduce())
+        # The last item lists Python globals for subroutines. They use none, and restoring the
+        # list would import most of numba and SciPy.
+        payload = serialize.dumps((*compiled._reduce()[:-1], ()))
         draft = path.with_name(uuid.uuid4().hex)
         with contextlib.suppress(OSError):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

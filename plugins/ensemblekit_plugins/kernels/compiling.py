@@ -5,6 +5,7 @@ Left alone, numba optimizes and assembles a function again inside each of its ca
 more for each literal argument and memory layout. Here only the outermost one is, and only once.
 """
 
+import gc
 import inspect
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -64,7 +65,14 @@ class _Compiler(compiler.Compiler):  # type: ignore[misc]
         kind = _SubroutineLibrary if self.state.flags.no_cpython_wrapper else _KernelLibrary
         self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        # The compiler makes millions of objects, and collecting them takes a fifth of its time.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]

@@ -8,12 +8,16 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
 Pointer: TypeAlias = Any
 Record: TypeAlias = Any  # one item of a structured array
+
+# In compiled code `int` leaves a narrow or unsigned integer as it is. This widens it.
+as_int = cast(Callable[[Any], int], np.int64)
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 

@@ -72,9 +72,10 @@ def claim(board: ek.Array, notice: int, member: int, attempt: int) -> int:
     first = (member * n_tasks + board[_SIZE] - 1) // board[_SIZE]
     n_own = ((member + 1) * n_tasks + board[_SIZE] - 1) // board[_SIZE] - first
     # Others' tasks are taken from the end, which their owners reach last.
-    task: int = (first + attempt if attempt < n_own else first + n_own - 1 - attempt) % n_tasks
+    task = (first + attempt if attempt < n_own else first + n_own - 1 - attempt) % n_tasks
     holder = at(board, _CLAIMS + task * _LINE)
-    return task if atomic_load(holder) < notice and atomic_max(holder, notice) < notice else -1
+    is_mine = atomic_load(holder) < notice and atomic_max(holder, notice) < notice
+    return int(task) if is_mine else -1
 
 
 @subroutine

@@ -130,7 +130,7 @@ def gather(_: Any, pointer: Any, indices: Any) -> Any:
 
 @intrinsic
 def _permute(_: Any, vector: Any, picks: Any) -> Any:
-    """Lane `picks[i]` of `vector` in each lane `i`. LLVM turns this pattern into one instruction."""
+    """Lane `picks[i]` of `vector` in each lane `i`. LLVM makes one instruction of this."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         items = arguments[0].type(ir.Undefined)

@@ -96,7 +96,7 @@ class Nursery:
         tree = new_sapling(self._bins, self._settings, self._constraints, n_shards)
         if pooled:
             return PooledGrower(tree, self._features, context)
-        return DirectGrower(tree, self._features, context, (n_outputs, n_classes))
+        return DirectGrower(tree, self._features, context, n_outputs, n_classes)
 
     def _harvest(self, tree: Sapling, target: ek.Target, inputs: Inputs) -> TreeModel:
         n_nodes = int(tree.progress["n_nodes"])
@@ -130,11 +130,11 @@ def _take_sets(tree: Sapling, nodes: ek.Array) -> ek.Array:
 
 def _leaf_values(target: ek.Target, leaves: ek.Integers, n_leaves: int) -> ek.Floats:
     """Each leaf's mean label or Newton step, from the floats themselves."""
-    leaves, weights = leaves.astype(np.intp), target.weights
+    rows, weights = leaves.astype(np.intp), target.weights
 
     def sums(values: ek.Array) -> ek.Floats:
         weighted = values.T if weights is None else values.T * weights
-        totals = [np.bincount(leaves, column, n_leaves) for column in np.atleast_2d(weighted)]
+        totals = [np.bincount(rows, column, n_leaves) for column in np.atleast_2d(weighted)]
         return np.column_stack(totals)
 
     if isinstance(target, ek.Objective):
@@ -144,9 +144,9 @@ def _leaf_values(target: ek.Target, leaves: ek.Integers, n_leaves: int) -> ek.Fl
         hessians = np.ones(len(leaves)) if target.hessians is None else target.hessians
         sizes = sums(hessians) + penalty.reg_lambda
     elif (labels := target.as_labels()).n_classes and labels.y.ndim == 1:
-        cells = np.bincount(leaves * labels.width + labels.y, weights, n_leaves * labels.width)
+        cells = np.bincount(rows * labels.width + labels.y, weights, n_leaves * labels.width)
         totals = cells.reshape(n_leaves, -1).astype(np.float64, copy=False)
         sizes = totals @ np.ones((labels.width, 1))
     else:
-        totals, sizes = sums(labels.y), np.bincount(leaves, weights, n_leaves)[:, None]
+        totals, sizes = sums(labels.y), np.bincount(rows, weights, n_leaves)[:, None]
     return totals / np.where(sizes > 0, sizes, np.inf)

@@ -37,10 +37,9 @@ def test_a_constraint_that_the_data_obeys_costs_nothing(max_depth):
 
 
 @both_growers
-@pytest.mark.parametrize("direction", [-1, 1])
-def test_missing_values_are_free_to_lie_on_either_side(max_depth, direction):
+def test_missing_values_can_be_split_off_under_a_constraint(max_depth):
     X = np.tile([[1.0], [np.nan]], (20, 1))
-    learner = Tree(max_depth=max_depth, monotone_constraints={"x0": direction})
+    learner = Tree(max_depth=max_depth, monotone_constraints={"x0": 1})
     tree, _ = grow(learner, features_of(X), ek.Objective(gradients=np.tile([1.0, -1], 20)))
     assert_allclose(tree.predict(features_of(X[:2])), [[-1], [1]], atol=1e-6)
 

@@ -204,8 +204,8 @@ def test_small_gradients_beside_large_ones_keep_their_leaf_values(case, rng):
     target = ek.Objective(gradients=gradients, hessians=hessians, penalty=ek.Penalty(reg_lambda=1))
     tree, leaves = grow(Tree(max_leaves=8), features_of(regions[:, None] * 1.0), target)
     steps = -np.bincount(leaves, gradients) / (np.bincount(leaves, hessians) + 1)
-    assert_allclose(tree.leaf_values[:, 0], steps, rtol=0.01)
-    assert case == "rare events" or len(steps) == 8
+    assert_allclose(tree.leaf_values[:, 0], steps, rtol=1e-6)
+    assert case != "a small corner" or len(steps) == 8
 
 
 @every_shape

@@ -18,7 +18,7 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import Strided, aligned_zeros, inline, kernel, subroutine
-from ensemblekit_plugins.kernels.primitives import Pointer, at
+from ensemblekit_plugins.kernels.primitives import Pointer, as_int, at
 from ensemblekit_plugins.kernels.vectors import Vector, bits, counting, load, repeat, store, where
 from ensemblekit_plugins.trees.explaining.touring import Tour
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET
@@ -96,7 +96,7 @@ def _rows_going_left(stop: Any, sets: ek.Array, cells: ek.Floats) -> int:
     members, levels = 0, at(sets, stop.category_set * sets.shape[1])
     known = bits(values >= 0) & bits(values < 8 * sets.shape[1])
     for row in range(_ROWS if known else 0):
-        level = np.int64(where(known >> row & 1 != 0, column[row], 0.0))
+        level = as_int(where(known >> row & 1 != 0, column[row], 0.0))
         members |= (levels[level >> 3] >> (level & 7) & 1) << row
     return int(where(stop.missing_left, ~(members & known), members & known))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import kernel, subroutine
+from ensemblekit_plugins.kernels.primitives import as_int
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET
 from ensemblekit_plugins.trees.predicting.packed import TreeArrays, all_sets
 
@@ -72,7 +73,7 @@ def _measure_subtrees(nodes: ek.Array, values: ek.Floats, first_leaf: int, work:
         if nodes[index].column == LEAF:
             sizes[index], outputs[index] = 1, 0
             for output in range(values.shape[1]):
-                outputs[index] |= np.int64(values[first_leaf + child, output] != 0) << (output & 63)
+                outputs[index] |= as_int(values[first_leaf + child, output] != 0) << (output & 63)
         else:
             sizes[index] = 1 + sizes[child] + sizes[child + 1]
             outputs[index] = outputs[child] | outputs[child + 1]

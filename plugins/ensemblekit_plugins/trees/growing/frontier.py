@@ -3,12 +3,14 @@
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
-from ensemblekit_plugins.kernels.primitives import at, pointer_to
+from ensemblekit_plugins.kernels.primitives import as_int, at, pointer_to
 from ensemblekit_plugins.kernels.vectors import where
 from ensemblekit_plugins.trees.growing.gain import leaf_value, terms_of
 from ensemblekit_plugins.trees.growing.partition import rows_of
 from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET
+
+_JUST_PAST_MIDWAY = 0.500001  # so that a value exactly midway goes left, however it was rounded
 
 
 @inline
@@ -18,7 +20,7 @@ def random_fraction(tree: Sapling) -> float:
     mixed = np.uint64(tree.progress.random)
     mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return float(np.int64(mixed >> np.uint64(11)) * 2.0**-53)
+    return float(as_int(mixed >> np.uint64(11)) * 2.0**-53)
 
 
 @inline
@@ -85,7 +87,7 @@ def _is_mixed(tree: Sapling, node: int) -> bool:
     for shard in range(len(tree.spans)):
         rows, count = rows_of(tree, shard, SAMPLE, node)
         for place in range(count):
-            row = np.int64(rows[place])
+            row = as_int(rows[place])
             first = row if first < 0 else first
             if values[row] != values[first] or hessians[row] != hessians[first]:
                 return True
@@ -125,7 +127,7 @@ def _take_best(tree: Sapling) -> int:
             break
         queue[place], place = queue[below], below
     queue[place] = queue[size]
-    return np.int64(best)  # type: ignore[return-value]
+    return as_int(best)
 
 
 @subroutine
@@ -148,9 +150,10 @@ def split_next(tree: Sapling) -> int:
 
 
 @subroutine
-def _last_bin_to_midpoint(tree: Sapling, column: int, low: int, high: int) -> int:
+def last_bin_up_to(tree: Sapling, column: int, low: int, high: int, fraction: float) -> int:
+    """The last bin before `high` whose center is within `fraction` of the way from `low`."""
     centers = at(tree.bins.centers, tree.bins.columns[column].first_bin)
-    limit = centers[low] * 0.499999 + centers[high] * 0.500001  # a center on the midpoint goes left
+    limit = centers[low] * (1 - fraction) + centers[high] * fraction
     while high - low > 1:
         middle = (low + high) >> 1
         is_left = centers[middle] <= limit
@@ -167,7 +170,7 @@ def _place_threshold(tree: Sapling, node: int) -> None:
     if high >= column.n_bins:  # only missing values go right
         draft.last_left_bin = column.n_bins - 1
     else:
-        draft.last_left_bin = _last_bin_to_midpoint(tree, final.column, low, high)
+        draft.last_left_bin = last_bin_up_to(tree, final.column, low, high, _JUST_PAST_MIDWAY)
     final.threshold = tree.bins.edges[column.first_bin + draft.last_left_bin]
 
 

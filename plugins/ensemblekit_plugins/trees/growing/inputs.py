@@ -74,7 +74,7 @@ def _plain(array: ek.Array | None) -> ek.Floats:
 
 @subroutine
 def _address(array: ek.Floats) -> int:
-    return address_of(at(array, 0)) if len(array) else 0  # type: ignore[no-any-return]
+    return address_of(at(array, 0)) if len(array) else 0
 
 
 @subroutine

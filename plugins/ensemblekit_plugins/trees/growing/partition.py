@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
-from ensemblekit_plugins.kernels.primitives import Pointer, at, count_bits, pointer_to
+from ensemblekit_plugins.kernels.primitives import Pointer, as_int, at, count_bits, pointer_to
 from ensemblekit_plugins.kernels.vectors import (
     Vector,
     bits,
@@ -45,8 +45,8 @@ def _half(tree: Sapling, depth: int) -> Pointer:
 @inline
 def rows_of(tree: Sapling, shard: int, group: int, node: int) -> tuple[Pointer, int]:
     span = span_of(tree, shard, group, node)
-    start, stop = np.int64(span[0]), np.int64(span[1])
-    return at(_half(tree, tree.drafts[node].depth), start), stop - start  # type: ignore[return-value]
+    start, stop = as_int(span[0]), as_int(span[1])
+    return at(_half(tree, tree.drafts[node].depth), start), stop - start
 
 
 @subroutine
@@ -58,7 +58,7 @@ def sample_size(tree: Sapling, node: int) -> int:
 
 
 @inline
-def _place(target: Pointer, row: int, goes_left: bool, left: int, right: int) -> tuple[int, int]:
+def _place(target: Pointer, row: int, goes_left: int, left: int, right: int) -> tuple[int, int]:
     """Fill `target` from both ends. Writing to both costs less than a branch that is a toss-up."""
     target[left] = target[right] = row
     return left + goes_left, right - 1 + goes_left
@@ -103,10 +103,10 @@ def partition(tree: Sapling, shard: int, group: int, node: int) -> None:
         final.category_set != NO_SET,
         draft.last_left_bin,
         tree.bins.columns[final.column].n_bins,
-        np.int64(final.missing_left),
+        as_int(final.missing_left),
     )
     rows, count = rows_of(tree, shard, group, node)
-    target, left, right = _half(tree, draft.depth + 1), np.int64(span[0]), np.int64(span[1]) - 1
+    target, left, right = _half(tree, draft.depth + 1), as_int(span[0]), as_int(span[1]) - 1
     odd_ones = _goes_left(rule, load(rows, _LANES))  # what lies past the span is some other row
     for place in range(count % _LANES):
         left, right = _place(target, rows[place], odd_ones >> place & 1, left, right)

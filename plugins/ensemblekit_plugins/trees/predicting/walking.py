@@ -15,6 +15,7 @@ from ensemblekit_plugins.kernels.primitives import (
     Pointer,
     Record,
     address_of,
+    as_int,
     at,
     atomic_load,
     on_stack,
@@ -80,7 +81,7 @@ def _step(fork: Record, sets: ek.Array, rows: _Rows, first_cell: int) -> int:
         level = int(where(abs(value) < 8 * sets.shape[1], value, -1.0))
         members = at(sets, places[0] * sets.shape[1])[max(level, 0) >> 3]
         way = 2 - (members >> (level & 7) & (level >= 0))
-    return np.int64(places[way])  # type: ignore[return-value]
+    return as_int(places[way])
 
 
 @hot_loop
@@ -143,7 +144,7 @@ def walk(
             tile, count, index = range(min(rows_at_once, n_rows - first_row)), 0, 0
             for row in tile:
                 for tree in trees:
-                    ends[index] = root = np.int64(at(roots, 0)[tree])
+                    ends[index] = root = as_int(at(roots, 0)[tree])
                     walks[count] = root << 32 | row << 8 | index
                     count, index = count + (root >= 0), index + 1
             _walk_all(
@@ -152,7 +153,7 @@ def walk(
             index = 0
             for row in tile:
                 for _ in trees:
-                    leaf, index = ~np.int64(ends[index]), index + 1
+                    leaf, index = ~as_int(ends[index]), index + 1
                     totals = at(out, (first_row + row) * n_outputs + at(columns, 0)[leaf])
                     totals[0] += at(values, leaf * width)[0]
                     for output in range(1, width):

@@ -5,21 +5,25 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros, kernel, subroutine
 from ensemblekit_plugins.kernels.primitives import at
+from ensemblekit_plugins.kernels.references import by_reference
 from ensemblekit_plugins.trees.binning import in_blocks
 from ensemblekit_plugins.trees.growing.categories import PADDING
-from ensemblekit_plugins.trees.growing.direct.scanning import scan_column, score_without_split
-from ensemblekit_plugins.trees.growing.direct.tallying import (
+from ensemblekit_plugins.trees.growing.direct.at_random import tally_at_random
+from ensemblekit_plugins.trees.growing.direct.cells import (
     COPIES,
     GATHERED,
     HEAD,
     SUM_LIMIT,
     Tallies,
     clear_cell,
+)
+from ensemblekit_plugins.trees.growing.direct.gathering import (
     convert_rows,
     gather_node,
-    tally,
-    tally_at_random,
+    perfect_score,
 )
+from ensemblekit_plugins.trees.growing.direct.scanning import scan_column, score_without_split
+from ensemblekit_plugins.trees.growing.direct.tallying import tally
 from ensemblekit_plugins.trees.growing.fixed_point import choose_scales, measure
 from ensemblekit_plugins.trees.growing.frontier import (
     draw_column,
@@ -44,17 +48,18 @@ _WORK_PER_CALL = 2**25
 
 
 class DirectGrower:
-    """Grows one tree at a time. `n_channels` is the most outputs or classes that it will meet."""
+    """Grows one tree at a time, for targets of a given number of outputs and of classes."""
 
     def __init__(
         self,
         tree: Sapling,
         features: ek.TrainingFeatures,
         context: ek.Context,
-        width: tuple[int, int],
+        n_outputs: int,
+        n_classes: int,
     ) -> None:
         self.tree = tree
-        self._work = _new_tallies(tree, features, context, *width)
+        self._work = _new_tallies(tree, features, context, n_outputs, n_classes)
 
     def grow(self, inputs: Inputs, context: ek.Context) -> None:
         self._work.constant_spans[:] = 0
@@ -65,10 +70,11 @@ class DirectGrower:
 
 
 @kernel
-def _grow(tree: Sapling, work: Tallies, inputs: Inputs, is_new: bool) -> bool:
+def _grow(sapling: Sapling, tallies: Tallies, inputs: Inputs, is_new: bool) -> bool:
     """Begin or continue a tree, and return whether it is complete."""
+    tree, work = by_reference(sapling), by_reference(tallies)
     if is_new:
-        point_at(tree, inputs)
+        point_at(tree, by_reference(inputs))
         measure(tree, 0)
         list_rows(tree, 0)
         choose_scales(tree, SUM_LIMIT)
@@ -99,11 +105,13 @@ def _search(tree: Sapling, work: Tallies, node: int) -> int:
     if not may_split(tree, node):
         return 0
     gather_node(tree, work, node)
-    # Any split of two rows is as good as another.
-    n_wanted = 1 if work.node.n_rows == 2 and tree.rules.plain else tree.settings.max_features
-    best, n_tried, drawn = -np.inf, 0, 0
+    best, unbeatable, n_tried, drawn = -np.inf, perfect_score(tree, work, node), 0, 0
     rows, span = rows_of(tree, 0, SAMPLE, node)[0], span_of(tree, 0, SAMPLE, node)
-    while drawn < tree.task.n_candidates and n_tried < n_wanted:
+    while (
+        drawn < tree.task.n_candidates
+        and n_tried < tree.settings.max_features
+        and best < unbeatable
+    ):
         column = draw_column(tree, drawn)
         constant_in, drawn = at(work.constant_spans, 2 * column), drawn + 1
         if constant_in[0] <= span[0] < constant_in[1] or not may_use(tree, node, column):

@@ -8,7 +8,7 @@ from ensemblekit_plugins.kernels import hot_loop, inline, subroutine
 from ensemblekit_plugins.kernels.primitives import Pointer, Record, at
 from ensemblekit_plugins.kernels.vectors import last, load, repeat, running_sum, store, where
 from ensemblekit_plugins.trees.growing.categories import optimism, record_sets, sort_levels
-from ensemblekit_plugins.trees.growing.direct.tallying import (
+from ensemblekit_plugins.trees.growing.direct.cells import (
     COUNT,
     GRADIENT,
     HEAD,
@@ -18,6 +18,8 @@ from ensemblekit_plugins.trees.growing.direct.tallying import (
 from ensemblekit_plugins.trees.growing.frontier import random_fraction
 from ensemblekit_plugins.trees.growing.gain import Terms, split_score, terms_of, unsplit_score
 from ensemblekit_plugins.trees.growing.state import Sapling
+
+_ROUNDING = 1e-11
 
 
 @subroutine
@@ -67,6 +69,12 @@ class _Column(NamedTuple):
 
 
 @inline
+def _bar(score: float) -> float:
+    """What a later cut must beat. Scores that differ only by rounding tie, and the first wins."""
+    return score + abs(score) * _ROUNDING
+
+
+@inline
 def _allows(rules: Record, left_h: float, left_n: float, whole_h: float, whole_n: float) -> bool:
     least_h, least_n = min(left_h, whole_h - left_h), min(left_n, whole_n - left_n)
     return bool((least_h >= rules.min_hessian) & (least_n >= rules.min_count))
@@ -77,14 +85,15 @@ def _best_cut(column: _Column, rules: Record, terms: Terms) -> tuple[float, int]
     cells, bins, n_cuts, extra, total = column
     left, left_h, left_n = extra[GRADIENT], extra[HESSIAN], extra[COUNT]
     whole, whole_h, whole_n = total[GRADIENT], total[HESSIAN], total[COUNT]
-    best, best_cut = -np.inf, 0
+    bar, best_cut = -np.inf, 0
     for cut in range(n_cuts):
         cell = at(cells, bins[cut] * HEAD)
         left, left_h, left_n = left + cell[GRADIENT], left_h + cell[HESSIAN], left_n + cell[COUNT]
         if _allows(rules, left_h, left_n, whole_h, whole_n):
             score = split_score(left, left_h, whole - left, whole_h - left_h, terms)
-            best_cut, best = where(score > best, cut, best_cut), where(score > best, score, best)
-    return best, best_cut
+            is_best = score > bar
+            best_cut, bar = where(is_best, cut, best_cut), where(is_best, _bar(score), bar)
+    return bar, best_cut
 
 
 @hot_loop
@@ -92,7 +101,7 @@ def _best_cut_of_channels(
     column: _Column, rules: Record, terms: Terms, node: Record, left: Pointer
 ) -> tuple[float, int]:
     cells, bins, n_cuts, before, total = column
-    best, best_cut, size = -np.inf, 0, node.cell_size
+    bar, best_cut, size = -np.inf, 0, node.cell_size
     for cut in range(n_cuts):
         cell = at(cells, bins[cut] * size)
         for first in range(0, size, 4):
@@ -100,8 +109,9 @@ def _best_cut_of_channels(
         before = left
         if _allows(rules, left[HESSIAN], left[COUNT], total[HESSIAN], total[COUNT]):
             score = _channels_score(node, left, total, terms)
-            best_cut, best = where(score > best, cut, best_cut), where(score > best, score, best)
-    return best, best_cut
+            is_best = score > bar
+            best_cut, bar = where(is_best, cut, best_cut), where(is_best, _bar(score), bar)
+    return bar, best_cut
 
 
 @subroutine
@@ -139,9 +149,8 @@ def _noise(tree: Sapling, work: Tallies) -> float:
             for place in range(work.node.n_rows):
                 head = at(work.gathered, place * HEAD)
                 excess = head[GRADIENT] - head[HESSIAN] * (total[GRADIENT] / total[HESSIAN])
-                impurity += excess * excess * tree.task.n_outputs
-            impurity *= work.node.n_rows / total[HESSIAN]
-        work.node.noise = impurity / work.node.n_rows
+                impurity += excess * excess / head[HESSIAN] * tree.task.n_outputs
+        work.node.noise = impurity * tree.rules.count_scale / total[COUNT]
     return float(work.node.noise)
 
 
@@ -159,7 +168,7 @@ def _draft_left_sums(draft: Record, work: Tallies, bins: Pointer, cut: int, extr
 def scan_column(
     tree: Sapling, work: Tallies, node: int, column: int, count: int, to_beat: float
 ) -> float:
-    """Draft the best split of a tallied column if it beats `to_beat`. Return the higher merit."""
+    """Draft the best split of a tallied column if it beats `to_beat`. Return the new bar."""
     about, bins, size = tree.bins.columns[column], at(work.present, 0), work.node.cell_size
     has_missing = bins[count - 1] == about.n_bins
     n_cuts, count, handicap = count - 1, count - has_missing, 0.0
@@ -173,13 +182,14 @@ def scan_column(
         extra = at(work.cells, (about.n_bins + 1 - missing_left) * size)  # the next one is empty
         tallied = _Column(at(work.cells, 0), bins, n_cuts, extra, at(work.total, 0))
         if size > HEAD:
-            score, cut = _best_cut_of_channels(
+            bar, cut = _best_cut_of_channels(
                 tallied, tree.rules, terms, work.node, at(work.left, 0)
             )
         else:
-            score, cut = _best_cut(tallied, tree.rules, terms)
+            bar, cut = _best_cut(tallied, tree.rules, terms)
+        score = bar - abs(bar) * _ROUNDING
         if score - handicap > to_beat:
-            to_beat, final.gain = score - handicap, score
+            to_beat, final.gain = bar - handicap, score
             final.column, final.missing_left, draft.saw_missing = column, missing_left, has_missing
             draft.last_left_bin = bins[cut]
             draft.first_right_bin = bins[cut + 1] if cut + 1 < count else about.n_bins

@@ -39,7 +39,7 @@ class _Bundle(NamedTuple):
         return ordered[len(ordered) // 2]  # type: ignore[no-any-return]
 
     def n_shares(self) -> int:
-        return np.count_nonzero(self.combinations != self.usual_bins()) * (len(self.columns) > 1)
+        return int(np.sum(self.combinations != self.usual_bins())) * (len(self.columns) > 1)
 
 
 def lay_out_lanes(bins: Bins) -> tuple[Lanes, list[ek.Array]]:

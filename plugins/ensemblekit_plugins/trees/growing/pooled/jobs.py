@@ -2,15 +2,7 @@
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import subroutine, team
-from ensemblekit_plugins.kernels.primitives import (  # PROF
-    I64,
-    Pointer,
-    Record,
-    at,
-    call_llvm,
-    intrinsic,
-    types,
-)
+from ensemblekit_plugins.kernels.primitives import Pointer, Record, at
 from ensemblekit_plugins.trees.growing.fixed_point import measure
 from ensemblekit_plugins.trees.growing.leaves import label_rest, label_sample
 from ensemblekit_plugins.trees.growing.partition import list_rows, partition
@@ -27,9 +19,6 @@ from ensemblekit_plugins.trees.growing.pooled.tallying import (
 )
 from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling
 
-ticks = intrinsic(
-    lambda _: (types.int64(), lambda c, b, s, a: call_llvm(b, "llvm.readcyclecounter", I64))
-)  # PROF
 # A task per shard, except for TALLY (per block and group of shards) and SEARCH (per panel).
 MEASURE, PACK, PARTITION, TALLY, SEARCH, LABEL_SAMPLE, LABEL_REST = range(7)
 
@@ -131,7 +120,6 @@ def run(
 ) -> None:
     """Do a job as the leader: with the team if it is `shared`, otherwise alone."""
     work.job.kind = kind
-    t0 = ticks()  # PROF
     if shared:
         notice = team.post(board, n_tasks)
         take_tasks(tree, work, board, notice, 0)
@@ -139,4 +127,3 @@ def run(
     else:
         for task in range(n_tasks):
             do_task(tree, work, task, 0)
-    board[len(board) - 8 - len(tree.spans) + kind] += ticks() - t0  # PROF

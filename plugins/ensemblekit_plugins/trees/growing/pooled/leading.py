@@ -4,6 +4,8 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import kernel, subroutine, team
+from ensemblekit_plugins.kernels.primitives import as_int
+from ensemblekit_plugins.kernels.references import by_reference
 from ensemblekit_plugins.trees.growing.fixed_point import choose_scales
 from ensemblekit_plugins.trees.growing.frontier import (
     draw_column,
@@ -30,9 +32,15 @@ _ROWS_TO_SPILL_CACHE = 2**16
 
 @kernel
 def grow(
-    tree: Sapling, work: Histograms, inputs: Inputs, board: ek.Array, member: int, dismiss: bool
+    sapling: Sapling,
+    histograms: Histograms,
+    inputs: Inputs,
+    board: ek.Array,
+    member: int,
+    dismiss: bool,
 ) -> None:
     """Member 0 grows a tree. The others help with it, and with later trees unless dismissed."""
+    tree, work = by_reference(sapling), by_reference(histograms)
     if member:
         notice = team.await_notice(board, team.first_notice(board), member)
         while notice != team.DISMISSED:
@@ -40,7 +48,7 @@ def grow(
             notice = team.await_notice(board, notice, member)
         return
     n_shards = len(tree.spans)
-    point_at(tree, inputs)
+    point_at(tree, by_reference(inputs))
     _start(tree, work, board)
     node = split_next(tree)
     while node >= 0:
@@ -92,7 +100,7 @@ def _pack(tree: Sapling, work: Histograms, board: ek.Array) -> tuple[int, int, i
 @subroutine
 def _develop(tree: Sapling, work: Histograms, board: ek.Array, node: int) -> None:
     """Give a split node's children their rows, and queue their own best splits."""
-    job, n_shards, left = work.job, len(tree.spans), np.int64(tree.nodes[node].child)
+    job, n_shards, left = work.job, len(tree.spans), as_int(tree.nodes[node].child)
     job.node = node
     is_large = n_shards > 1 and sample_size(tree, node) >= _ROWS_TO_SHARE_PARTITION
     run(tree, work, board, jobs.PARTITION, n_shards, is_large)

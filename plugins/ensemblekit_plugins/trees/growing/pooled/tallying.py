@@ -3,7 +3,7 @@
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
-from ensemblekit_plugins.kernels.primitives import Pointer, Record, at, prefetch
+from ensemblekit_plugins.kernels.primitives import Pointer, Record, as_int, at, prefetch
 from ensemblekit_plugins.kernels.vectors import evens, last, load, repeat, running_sum, store
 from ensemblekit_plugins.trees.binning import MAX_LANES
 from ensemblekit_plugins.trees.growing.partition import rows_of
@@ -34,7 +34,7 @@ def _add_rows(
     block = at(work.blocks, panel.block * work.blocks.shape[1] * width + panel.first_lane)
     words = at(work.words, 0)
     for place in range(count):
-        upcoming, row = np.int64(rows[place + _AHEAD]), np.int64(rows[place])
+        upcoming, row = as_int(rows[place + _AHEAD]), as_int(rows[place])
         prefetch(at(block, upcoming * width))
         prefetch(at(words, upcoming << wide))
         codes, word, pair = at(block, row * width), words[row], load(at(words, row << wide), 2)
@@ -42,7 +42,7 @@ def _add_rows(
             if first >= n_lanes:
                 break
             for lane in range(first, first + 2):
-                cell = lane * spacing + np.int64(codes[lane])
+                cell = lane * spacing + as_int(codes[lane])
                 if wide:
                     store(at(tally, 2 * cell), load(at(tally, 2 * cell), 2) + pair)
                 else:
@@ -51,7 +51,7 @@ def _add_rows(
 
 @subroutine
 def tally_shard(tree: Sapling, work: Histograms, shard: int, panel: Record, slot: int) -> None:
-    """Add one shard's rows of the smaller child. An odd panel also adds to a spare lane of zeros."""
+    """Add one shard's rows of the smaller child. An odd panel also fills a spare lane."""
     rows, count = rows_of(tree, shard, SAMPLE, work.job.smaller)
     tally = tally_of(work, slot, panel.first_lane)
     if work.job.wide:
@@ -91,8 +91,8 @@ def unbundle(
         left_over = totals[1] if word else totals[0]
         for index in range(member.first_share, member.first_share + member.n_shares):
             share = work.layout.shares[np.uint64(index)]
-            amount = tally[(np.int64(share.combination) << wide) + word]
-            cells[(np.int64(share.bin) << wide) + word] += amount
+            amount = tally[(as_int(share.combination) << wide) + word]
+            cells[(as_int(share.bin) << wide) + word] += amount
             left_over -= amount
         cells[(member.usual_bin << wide) + word] = left_over
 
