@@ -32,6 +32,7 @@ from ensemblekit.predictors import (
 )
 from ensemblekit.protocols import Combiner, Extra, LeafLearner, LearnedCombiner, Learner, Sampler
 from ensemblekit.registry import hookimpl, register
+from ensemblekit.selection import Comparison, Trial, Tuning, compare, tune
 from ensemblekit.specs import load_spec
 from ensemblekit.splitting import Split, folds, hold_out, times_of
 from ensemblekit.targets import Labels, Objective, Penalty, Target, Task
@@ -40,6 +41,7 @@ __all__ = [
     "Array",
     "Column",
     "Combiner",
+    "Comparison",
     "Context",
     "DataError",
     "EnsembleKitError",
@@ -76,6 +78,9 @@ __all__ = [
     "Target",
     "Task",
     "TrainingFeatures",
+    "Trial",
+    "Tuning",
+    "compare",
     "fit",
     "fitted",
     "folds",
@@ -91,4 +96,5 @@ __all__ = [
     "setting",
     "suggest",
     "times_of",
+    "tune",
 ]

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +40,8 @@ class Checkpoint:
         context: Context,
     ) -> "Checkpoint":
         earlier = context.earlier and context.earlier.predict_all(features, context)
-        identity = (*_contents(features, labels), learner.to_spec(), context.seed, earlier)
-        return cls(path, _digest(identity), features.columns)
+        identity = fingerprint(features, labels, learner.to_spec(), context.seed, earlier)
+        return cls(path, identity, features.columns)
 
     @property
     def is_due(self) -> bool:
@@ -74,10 +74,10 @@ class Checkpoint:
         return dict(contents["state"])
 
 
-def _digest(items: Iterable[object]) -> str:
-    """Of arrays, and of values that have a stable `repr`."""
+def fingerprint(features: Features, labels: Labels, *settings: object) -> str:
+    """A digest of rows, and of settings that are arrays or have a stable `repr`."""
     digest = hashlib.sha256()
-    for item in items:
+    for item in (*_contents(features, labels), *settings):
         if isinstance(item, np.ndarray):
             for first in range(0, len(item), _HASHED_ROWS):
                 digest.update(item[first : first + _HASHED_ROWS].tobytes())

@@ -66,6 +66,7 @@ class TrainingFeatures(Features):
 
     repeats: Floats | None = None
     _shared: dict[Hashable, Any] = attrs.field(factory=dict, init=False, repr=False)
+    _used: set[Hashable] = attrs.field(factory=set, init=False, repr=False)
     _lock: Any = attrs.field(factory=threading.RLock, init=False, repr=False)
 
     def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -73,4 +74,14 @@ class TrainingFeatures(Features):
         with self._lock:
             if key not in self._shared:
                 self._shared[key] = compute()
+            self._used.add(key)
             return cast(T, self._shared[key])
+
+    def forget_unused(self) -> None:
+        """Drop what nothing has asked for since the last call.
+
+        Called between fits of the same rows, it keeps the bins but not every learner's buffers.
+        """
+        with self._lock:
+            self._shared = {key: self._shared[key] for key in self._used}
+            self._used = set()

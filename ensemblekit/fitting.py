@@ -149,7 +149,7 @@ def fit_dataset(
         earlier=earlier.predictor if earlier else None,
     )
     _refuse_unheeded(learner, context, checkpoint)
-    _refuse_unused(learner, [*data.given, *([] if eval_set is None else ["eval_set"])])
+    refuse_unused(learner, [*data.given, *([] if eval_set is None else ["eval_set"])])
     read = functools.partial(prepare_like, earlier.schema) if earlier else prepare
     schema, features, labels = read(data, stated_task(learner, task), context)
     if eval_set is not None:
@@ -185,7 +185,7 @@ def _conformed(name: str, value: Any, annotation: Any) -> Any:
         raise error.under(name) from None
 
 
-def _refuse_unused(learner: Learner, arguments: list[str]) -> None:
+def refuse_unused(learner: Learner, arguments: list[str]) -> None:
     for argument in arguments:
         if argument in _EXTRAS and not learner.uses(_EXTRAS[argument][0]):
             name, remedy = type(learner).__name__, _EXTRAS[argument][1]

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ensemblekit.cli import evaluate, fit, inspect, plugins, predict, spec, warmup
+from ensemblekit.cli import compare, evaluate, fit, inspect, plugins, predict, spec, tune, warmup
 from ensemblekit.cli.console import tell
 from ensemblekit.errors import EnsembleKitError, EnsembleKitWarning
 
@@ -16,6 +16,8 @@ COMMANDS: list[Callable[..., None]] = [
     fit.fit,
     predict.predict,
     evaluate.evaluate,
+    compare.compare,
+    tune.tune,
     inspect.inspect,
     spec.spec,
     plugins.plugins,

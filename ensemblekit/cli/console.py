@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from ensemblekit.context import Progress
+from ensemblekit.layout import aligned
 
 SECONDS_BEFORE_PROGRESS = 1.0
 
@@ -36,13 +37,9 @@ def tell(message: str) -> None:
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns, a row to a line and never cut short. `header` may be empty."""
-    from rich.cells import cell_len
-
     lines = [[_cell(value) for value in row] for row in (header, *rows) if row]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = zip(line, widths, strict=True)
-        show("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in cells).rstrip())
+    for line in aligned(lines):
+        show(line)
 
 
 def _cell(value: object) -> str:

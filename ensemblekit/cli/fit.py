@@ -7,7 +7,6 @@ import typer
 
 from ensemblekit.cli import options
 from ensemblekit.cli.console import progress_bar, show, tell
-from ensemblekit.cli.options import column_option
 from ensemblekit.files.reading import DataFile, TextFormat
 from ensemblekit.fitting import checked_seed, fit_dataset, stated_task, training_data, usual_learner
 from ensemblekit.model import load
@@ -25,9 +24,7 @@ def fit(
         str | None,
         typer.Option(help="A shipped spec's name, or a file.", show_default=DEFAULT_SPEC),
     ] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting.")
-    ] = None,
+    assignments: options.Assignments = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Where to save it.")
     ] = None,
@@ -43,16 +40,14 @@ def fit(
     checkpoint: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keeps progress; rerun to resume from it.")
     ] = None,
-    task: Annotated[
-        str | None, typer.Option(metavar="classification|regression", help="Omitted: inferred.")
-    ] = None,
+    task: options.TaskName = None,
     weight: options.Weight = None,
     offset: options.Offset = None,
     exposure: options.Exposure = None,
-    group: Annotated[str | None, column_option("Rows that belong together.")] = None,
-    ignore: Annotated[list[str] | None, column_option("Leave it out. Repeatable.")] = None,
-    categorical: Annotated[list[str] | None, column_option("Treat as text. Repeatable.")] = None,
-    seed: Annotated[int, typer.Option(help="Of every random choice.")] = 0,
+    group: options.Group = None,
+    ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
+    seed: options.Seed = 0,
     threads: options.Threads = None,
     *,
     text_format: TextFormat,

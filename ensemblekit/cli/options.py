@@ -25,6 +25,23 @@ Offset = Annotated[str | None, column_option("Added to a booster's scores.")]
 Exposure = Annotated[str | None, column_option("Its logarithm is the offset.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="Omitted: every core.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Group = Annotated[str | None, column_option("Rows that belong together.")]
+Ignore = Annotated[list[str] | None, column_option("Leave it out. Repeatable.")]
+Categorical = Annotated[list[str] | None, column_option("Treat as text. Repeatable.")]
+Keep = Annotated[list[str] | None, column_option("Copy it to the output, as an id. Repeatable.")]
+Seed = Annotated[int, typer.Option(help="Of every random choice.")]
+TaskName = Annotated[
+    str | None, typer.Option(metavar="classification|regression", help="Omitted: inferred.")
+]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting.")
+]
+Folds = Annotated[int, typer.Option(help="How many parts to hold out in turn.")]
+ByTime = Annotated[str | None, column_option("Train each fold on the rows that are earlier in it.")]
+ByOrder = Annotated[bool, typer.Option("--by-order", help="As --by-time, by the rows' order.")]
+DecidingMetric = Annotated[
+    str | None, typer.Option(help="What decides. Omitted: the loss's own, log_loss or rmse.")
+]
 
 _TEXT_OPTIONS = {
     "encoding": Annotated[str | None, typer.Option(help="Such as utf-8, cp1252 or gb18030.")],
@@ -58,6 +75,12 @@ def with_text_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def target_of(names: list[str] | None) -> str | tuple[str, ...] | None:
     return (names[0] if len(names) == 1 else tuple(names)) if names else None
+
+
+def time_of(by_time: str | None, by_order: bool) -> str | bool:
+    if by_time is not None and by_order:
+        raise DataError("--by-time and --by-order were both given; keep one")
+    return by_order if by_time is None else by_time
 
 
 def check_output(output: Path | None, *inputs: Path | None) -> None:

@@ -1,13 +1,10 @@
 """The `predict` command."""
 
-import contextlib
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ensemblekit.atomic import atomic_write
 from ensemblekit.cli import options
 from ensemblekit.files.reading import Batch, DataFile, TextFormat
 from ensemblekit.model import load
@@ -24,9 +21,7 @@ def predict(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="CSV, or Parquet if so named."),
     ] = None,
-    keep: Annotated[
-        list[str] | None, options.column_option("Copy it to the output, as for an id. Repeatable.")
-    ] = None,
+    keep: options.Keep = None,
     coverage: Annotated[
         float | None,
         typer.Option(metavar="FRACTION", help="Add a conformal model's intervals, as with 0.9."),
@@ -49,8 +44,4 @@ def predict(
             bounds = model.predict_interval(batch.table, coverage, offset=offset, exposure=exposure)
         return writing.predictions(model, batch, raw, keep or (), bounds)
 
-    frames = map(frame_of, DataFile(data, text_format).batches())
-    with atomic_write(output) if output else contextlib.nullcontext(sys.stdout.buffer) as file:
-        is_parquet = output and output.suffix.lower() in (".parquet", ".pq")
-        (writing.write_parquet if is_parquet else writing.write_csv)(frames, file)
-        file.flush()
+    writing.write(map(frame_of, DataFile(data, text_format).batches()), output)

@@ -1,5 +1,7 @@
 """Writing predictions, a batch at a time, as CSV that is safe to open or as Parquet."""
 
+import contextlib
+import sys
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import BinaryIO
 import polars as pl
 
 from ensemblekit.arrays import Floats
+from ensemblekit.atomic import atomic_write
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import Batch
 from ensemblekit.model import Model
@@ -38,9 +41,16 @@ def predictions(
         columns |= {side + suffix: pl.Series(bound) for suffix, bound in each}
     if schema.classes is not None:
         columns |= {f"probability_{it}": pl.Series(raw[:, at]) for at, it in enumerate(names)}
-    if clashes := [name for name in keep if name in columns]:
+    return beside(kept_columns(batch, keep), columns)
+
+
+def kept_columns(batch: Batch, keep: Sequence[str]) -> dict[str, pl.Series]:
+    return {name: batch.cells[:, batch.table.position(name)] for name in keep}
+
+
+def beside(kept: dict[str, pl.Series], columns: dict[str, pl.Series]) -> pl.DataFrame:
+    if clashes := [name for name in kept if name in columns]:
         raise DataError(f"keep: the output has its own {clashes[0]!r}; rename that column")
-    kept = {name: batch.cells[:, batch.table.position(name)] for name in keep}
     return pl.DataFrame(kept | columns)
 
 
@@ -52,6 +62,14 @@ def _spelt(model: Model, labels: pl.Series) -> pl.Series:
     example = spellings[0].get("example", "True") if spellings else "True"
     case = str.upper if example.isupper() else str.lower if example.islower() else str.title
     return labels.replace_strict({True: case("true"), False: case("false")})
+
+
+def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
+    """CSV, or Parquet if the path is so named. Without a path, to standard output."""
+    with atomic_write(path) if path else contextlib.nullcontext(sys.stdout.buffer) as file:
+        is_parquet = path and path.suffix.lower() in (".parquet", ".pq")
+        (write_parquet if is_parquet else write_csv)(frames, file)
+        file.flush()
 
 
 def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:

@@ -2,12 +2,13 @@
 
 import os
 import re
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from ensemblekit.annotations import conform
-from ensemblekit.errors import SpecError, suggest
+from ensemblekit.errors import EnsembleKitWarning, SpecError, suggest
 from ensemblekit.parts import Part, part, refuse_deep_nesting, setting
 from ensemblekit.protocols import Learner
 from ensemblekit.registry import registry
@@ -48,7 +49,20 @@ def load_spec(source: Source, overrides: Mapping[str, Any] | None = None) -> Lea
 
 def read_spec(source: Source, overrides: Mapping[str, Any] | None = None) -> Spec:
     """As `load_spec`, with the [data] table too."""
-    document, changes = _document(source), _by_table(overrides or {})
+    spec, search = read_search(source, overrides)
+    if search is not None:
+        message = "the spec's [search] is only for tune; its [model] is used as it stands, untuned"
+        warnings.warn(message, EnsembleKitWarning, stacklevel=3)
+    return spec
+
+
+def read_search(source: Source, overrides: Mapping[str, Any] | None = None) -> tuple[Spec, Any]:
+    """A spec, and its [search] table as it was written, or None."""
+    document = _document(source)
+    return _built(document, _by_table(overrides or {})), document.get("search")
+
+
+def _built(document: Mapping[str, Any], changes: Mapping[str, Mapping[str, Any]]) -> Spec:
     try:
         refuse_deep_nesting(document["model"])
         learner = conform(overridden(document["model"], Learner, changes["model"]), Learner)
@@ -95,12 +109,12 @@ def _document(source: Source) -> Mapping[str, Any]:
 
 def _checked(document: Mapping[str, Any]) -> Mapping[str, Any]:
     for key, value in document.items():
-        if key in ("model", "data"):
+        if key in ("model", "data", "search"):
             continue
         if not isinstance(value, Mapping):
             table = "data" if key in DataRoles.settings() else "model"
             raise SpecError(f"is outside any table; put it below a [{table}] line", key)
-        remedy = f"a spec has [model] and [data], and a part goes in [model.{key}]"
+        remedy = f"a spec has [model], [data] and [search], and a part goes in [model.{key}]"
         raise SpecError(f"unknown table; {remedy}", key)
     if "model" not in document:
         raise SpecError('is missing; a spec needs a [model] table with a type, like "xgb"', "model")
