@@ -15,7 +15,7 @@ from tests.benchmarks.workloads import DATA, Workload, data_sets
 
 LEVELS = [0.1, 0.5, 0.9]
 DELTA = 1000.0  # in dollars, for diamonds
-LEAVES = 31
+LEAVES, FOLDS = 31, 4
 
 
 def scored_by(metric):
@@ -39,12 +39,22 @@ def normal_nll(y, predictions):
 
 def lost_ndcg(data, predict):
     """One over NDCG at 10, so that lower is better and a percent is a percent of NDCG."""
-    grades, queries = data.test_y.T
+    grades, queries = data.test_y, data.queries
     scores, each = predict(data.test_X), [queries == query for query in np.unique(queries)]
     judged = [rows for rows in each if rows.sum() > 1 and grades[rows].any()]
     return 1 / statistics.mean(
         [float(metrics.ndcg_score([2 ** grades[it] - 1], [scores[it]], k=10)) for it in judged]
     )
+
+
+def cross_fitted(fit, data, settings):
+    """A model for each fold of the queries, which predicts the training rows that it left out."""
+    folds = data.queries % FOLDS
+    models = [
+        fit(replace(data, X=data.X[rows], y=data.y[rows], queries=data.queries[rows]), settings)
+        for rows in (folds != fold for fold in range(FOLDS))
+    ]
+    return lambda X: np.choose(folds, [predict(X) for predict in models])
 
 
 def given(library, **changes):
@@ -177,7 +187,7 @@ CASES = [
         {OURS: _our_exponential, "scikit-learn": _classic_exponential},
     ),
     Case(
-        "lambdarank",
+        f"lambdarank, {FOLDS} folds",
         "lambdarank",
         ours(loss="lambdarank")
         | lightgbm(objective="lambdarank")
@@ -195,17 +205,13 @@ CASES = [
 
 
 def ranking_workload():
-    """The last quarter of the queries is for testing, and its `test_y` is (grade, query)."""
+    """Every query is tested, by `cross_fitted`: a quarter of them is too few to judge by."""
     import polars as pl
 
     table = pl.read_parquet(DATA / data_sets()["lambdarank"]["file"])
-    answers = table.select("relevance", "query").to_numpy()
     X = table.drop("relevance", "query").cast(pl.Float32).to_numpy(order="c")
-    train = answers[:, 1] <= answers[:, 1].max() * 3 // 4
-    grades, queries = answers[train].T
-    return Workload(
-        "lambdarank", X[train], 1.0 * grades, X[~train], answers[~train], 0, (), queries
-    )
+    y, queries = table["relevance"].to_numpy().astype(float), table["query"].to_numpy()
+    return Workload("lambdarank", X, y, X, y, 0, queries=queries)
 
 
 def run(options):
@@ -221,6 +227,8 @@ def run(options):
         data = ranking_workload() if case.workload == "lambdarank" else data.as_numbers()
         chosen = options.libraries({name.split(",")[0]: name for name in case.fits})
         fits = {name: case.fits[name] for name in chosen.values()}
+        if data.queries is not None:
+            fits = {name: functools.partial(cross_fitted, fit) for name, fit in fits.items()}
         judge = functools.partial(case.judge, data)
         races.add(
             data, case.job, enter_fits(fits, data, options.settings(leaves=case.leaves), judge)

@@ -63,7 +63,7 @@ class Focal(NewtonLoss):
 
     def start(self, labels: ek.Labels) -> ek.Floats:
         if labels.offset is None and labels.y.ndim == 1:  # then a row for each class is enough
-            totals = np.bincount(labels.y, labels.row_weights(), 2)
+            totals = np.bincount(labels.y, labels.weights, 2).astype(np.float64)
             labels = ek.Labels(y=np.arange(2), n_classes=2, weights=totals)
         return super().start(labels)
 

@@ -2,7 +2,6 @@
 
 import math
 
-import attrs
 import numpy as np
 
 import ensemblekit as ek
@@ -32,7 +31,7 @@ class Normal(NewtonLoss):
 
     def settled(self, labels: ek.Labels) -> "Normal":
         mean, std = _moments(labels)
-        return attrs.evolve(self, scale=self.scale or std or abs(mean) or 1.0)
+        return type(self)(scale=self.scale or std or abs(mean) or 1.0)
 
     @property
     def _unit(self) -> float:

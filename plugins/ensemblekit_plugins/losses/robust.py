@@ -2,7 +2,6 @@
 
 import itertools
 
-import attrs
 import numpy as np
 
 import ensemblekit as ek
@@ -105,9 +104,7 @@ class Huber(_Robust):
             return self
         distances = np.abs(less_offset(labels) - self.start(labels)).mean(axis=1)
         weights = labels.row_weights() * (distances > 0)  # most targets may equal their median
-        return attrs.evolve(
-            self, delta=_DEVIATIONS_TO_DELTA * quantile(distances, weights, 0.5) or 1
-        )
+        return type(self)(delta=_DEVIATIONS_TO_DELTA * quantile(distances, weights, 0.5) or 1)
 
     def _clipped(self, errors: ek.Floats) -> ek.Floats:
         delta = self.delta or np.inf
