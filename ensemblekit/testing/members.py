@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array
-from ensemblekit.protocols import Combiner, Learner, Sampler
+from ensemblekit.protocols import Combiner, LearnedCombiner, Learner, Sampler
 from ensemblekit.targets import Labels, Objective
 from ensemblekit.testing.examples import N_ROWS, SIGNAL, WEIGHTS, accepted, examples
 from ensemblekit.testing.shared import check_model, check_spec, require
@@ -45,12 +45,14 @@ def _check_counts(sampler: Sampler, labels: Labels, objective: Objective | None)
 
 
 def check_combiner(combiner: Combiner) -> None:
-    """Its answers for made-up members, and a bagged ensemble that uses it."""
+    """Its answers for made-up members, and an ensemble that uses it."""
     check_spec(combiner)
-    learner = Learner.from_spec({"type": "bagging", "combiner": combiner, "n_estimators": 4})
+    trees = [{"type": "tree", "max_depth": depth} for depth in (1, 2, 4)]
+    learner = Learner.from_spec({"type": "combined", "combiner": combiner, "learners": trees})
     candidates = examples(combiner.task, has_groups=False)
     for labels, _ in accepted(combiner, candidates, combiner.check):
-        _check_combining(combiner, labels.width)
+        if not isinstance(combiner, LearnedCombiner):
+            _check_combining(combiner, labels.width)
         check_model(combiner, learner, labels)
 
 

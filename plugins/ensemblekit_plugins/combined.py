@@ -7,7 +7,7 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.combiners import Mean
 from ensemblekit_plugins.committee import Committee
-from ensemblekit_plugins.compatibility import task_of
+from ensemblekit_plugins.compatibility import is_monotone, task_of
 
 
 @ek.part("combined")
@@ -28,6 +28,12 @@ class Combined(ek.Learner):
         if self.weights is not None and len(self.weights) != len(self.learners):
             raise ek.SpecError(f"must hold {len(self.learners)} numbers, one a learner", "weights")
         self.implied_task()
+        has_top_model = any(isinstance(part, ek.Learner) for part in self.combiner.parts())
+        if has_top_model and any(map(is_monotone, self.learners)):
+            raise ek.SpecError(
+                "could undo the members' monotone_constraints; leave it out, for a weighted mean",
+                "combiner.learner",
+            )
         outputs = {loss.outputs() if loss else () for loss in self._losses()}
         if len(outputs) > 1 and not isinstance(self.combiner, ek.LearnedCombiner):
             raise ek.SpecError("predict different things; give them the same loss", "learners")

@@ -41,7 +41,7 @@ def require_boostable(learner: ek.Learner) -> None:
             "learner",
         )
     require_estimates(learner)
-    if learner.uses("exposure"):
+    if any(isinstance(part, ek.Loss) and part.uses("exposure") for part in learner.parts()):
         raise ek.SpecError(
             "predicts only positive numbers, but a booster's members fit gradients of either "
             "sign; move its loss to the outer booster",

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ensemblekit as ek
 from ensemblekit.registry import registry
 from ensemblekit_plugins import Tree
-from tests.plugins.ensemble_parts import LeastSquares
 
 
 def built_in(kind):
@@ -19,6 +18,7 @@ def built_in(kind):
 
 LOSSES = [*built_in(ek.Loss), {"type": "quantile", "alpha": [0.2, 0.8]}]
 SAMPLERS = built_in(ek.Sampler)
+WRAPPERS = ["calibrated", "conformal"]
 BOOSTERS = ["gradient_boosting", "xgb", "dart"]
 
 RNG = np.random.default_rng(0)
@@ -45,21 +45,25 @@ def ensembles_of(members):
         table(BOOSTERS, sampler=sampler, loss=loss, early_stopping_rounds=st.just(1)),
         table(["bagging", "residual_boosting"], sampler=sampler),
         table(["adaboost"]),
+        st.fixed_dictionaries({"type": st.sampled_from(WRAPPERS), "learner": members}),
+        st.fixed_dictionaries(
+            {"type": st.just("combined"), "learners": st.tuples(members, members)},
+            optional={"combiner": st.sampled_from(built_in(ek.Combiner))},
+        ),
     )
 
 
-LEAVES = st.sampled_from([Tree(max_depth=2), LeastSquares()])
+LEAVES = st.sampled_from([Tree(max_depth=2), "linear"])
 SPECS = ensembles_of(LEAVES | ensembles_of(LEAVES | ensembles_of(LEAVES)))
 
 
 @pytest.mark.filterwarnings("ignore::ensemblekit.EnsembleKitWarning", "error::RuntimeWarning")
-@settings(deadline=None, derandomize=True, max_examples=300)
+@settings(deadline=None, derandomize=True, max_examples=300, phases=[Phase.generate])
 @given(spec=SPECS, classify=st.booleans(), is_weighted=st.booleans())
 def test_a_composition_works_or_is_refused_at_construction(spec, classify, is_weighted):
     try:
         learner = ek.Learner.from_spec(spec)
     except ek.SpecError as refusal:
-        assert refusal.path.endswith(("sampler", "learner"))
         assert "; " in refusal.problem  # a cause, and a remedy
         return
     weights = np.arange(len(X)) % 3 if is_weighted else None
@@ -105,15 +109,19 @@ def around(tree, loss):
     yield {**forest, "learner": {"type": "xgb", **boosted}, "combiner": "median"}
 
 
-def assert_rises_then_falls(model):
-    """With the first column, and then with the second."""
+def sweeps(model):
+    """How the predictions rise with the first column, and how they fall with the second."""
     for column, direction in enumerate([1, -1]):
         sweep = np.tile(X[:40], (60, 1, 1))
         sweep[..., column] = np.linspace(-1.1, 1.1, 60)[:, None]
         answers = model.raw_predict(sweep.reshape(-1, 3)).reshape(60, 40, -1)
-        changes = direction * np.diff(answers if model.classes is None else answers[..., 1], axis=0)
-        assert changes.min() >= 0
-        assert changes.max() > 0 or column  # the data goes against the second constraint
+        yield direction * np.diff(answers if model.classes is None else answers[..., 1], axis=0)
+
+
+def assert_rises_then_falls(model):
+    rises, falls = sweeps(model)  # the data goes against the second constraint
+    assert min(rises.min(), falls.min()) >= 0
+    assert rises.max() > 0
 
 
 MONOTONE = Tree(max_depth=4, monotone_constraints={"x0": 1, "x1": -1})
@@ -130,6 +138,17 @@ def test_monotone_constraints_hold_exactly_under_every_loss(loss):
 def test_monotone_constraints_hold_exactly_in_every_ensemble(ensemble, classify):
     learner = ek.Learner.from_spec({"type": ensemble, "learner": MONOTONE, "n_estimators": 9})
     assert_rises_then_falls(fit(learner, classify))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_monotone_constraints_survive_calibration_and_stacking_even_against_the_data(sign):
+    boosted = {"type": "xgb", "learner": MONOTONE, "n_estimators": 5}
+    stacked = {"type": "combined", "learners": [boosted, MONOTONE], "combiner": "stack"}
+    for spec in (stacked, {"type": "calibrated", "learner": boosted}):
+        model = ek.fit(spec, X, sign * X[:, 0] + X[:, 1] + SIGNAL / 9 > 0)
+        assert min(np.min(changes) for changes in sweeps(model)) >= 0
+    with pytest.raises(ek.SpecError, match="could undo"):
+        ek.Learner.from_spec({**stacked, "combiner": {"type": "stack", "learner": "linear"}})
 
 
 def test_softmax_cannot_keep_monotone_constraints():

@@ -2,18 +2,19 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
 import ensemblekit as ek
 from ensemblekit import testing
 from ensemblekit.registry import registry
-from ensemblekit_plugins import Mean, Squared, Tree
+from ensemblekit_plugins import Mean, Sklearn, Squared, Tree
 from plugins.example import ensemblekit_example as example
 
 KINDS = (ek.Loss, ek.Sampler, ek.Combiner, ek.Learner)
 BUILT_IN = sorted(
     name
     for name, (entry, *_) in registry().claims.items()
-    if entry.distribution == "ensemblekit" and issubclass(entry.cls, KINDS)
+    if entry.distribution == "ensemblekit" and issubclass(entry.cls, KINDS) and name != "sklearn"
 )
 SMALL = {"type": "xgb", "n_estimators": 3}
 REQUIRED = {"learner": SMALL, "learners": [SMALL, "tree"]}
@@ -26,9 +27,18 @@ def check(part):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_built_in_keeps_its_contract(name):
     cls = registry().find(name).cls
-    missing = [key for key in REQUIRED if key in cls.settings() and not cls.default_of(key)]
+    missing = [
+        key
+        for key in REQUIRED
+        if key in cls.settings() and cls.kind == "learner" and not cls.default_of(key)
+    ]
     fewer = {"n_estimators": 3} if "n_estimators" in cls.settings() else {}
     check(cls(**{key: REQUIRED[key] for key in missing}, **fewer))
+
+
+def test_a_scikit_learn_member_keeps_all_of_it_but_being_saved():
+    with pytest.raises(ek.ModelFileError):
+        check(Sklearn(estimator=Ridge()))
 
 
 def test_so_do_several_quantiles_and_the_example_plugin(monkeypatch):

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal, Self
 
+import attrs
 import numpy as np
 
 import ensemblekit as ek
@@ -84,6 +85,8 @@ class SigmoidModel(_Corrected):
 
         size, start = labels.row_weights().sum(), np.zeros(2 + scores.shape[1])
         limit, slope, shifts = unpack(minimize(cost, start, lambda step: step / size, context))
+        if slope < 0:  # the model is no better than chance, and its order must not be reversed
+            slope, shifts = 0.0, loss.start(attrs.evolve(labels, offset=None))
         return cls(
             model=model, slope=slope, shifts=shifts, limit=limit, one_class=one_class, loss=loss
         )
