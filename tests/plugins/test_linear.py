@@ -4,9 +4,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
+from threadpoolctl import threadpool_info
 
 import ensemblekit as ek
-from ensemblekit_plugins import XGB, GradientBoosting, Linear
+from ensemblekit_plugins import XGB, Bagging, GradientBoosting, Linear
 from tests.plugins.ensemble_parts import JOBS, answers, few_valued, some_weights
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -68,3 +69,9 @@ def test_boosting_it_converges_to_logistic_regression(booster):
     model = ek.fit(booster(learner=Linear(), learning_rate=0.8, n_estimators=60), X, y)
     peer = LogisticRegression(C=1e9, tol=1e-9).fit(X, y)
     assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=2e-3)
+
+
+def test_fits_side_by_side_leave_blas_as_they_found_it():
+    before = threadpool_info()
+    ek.fit(Bagging(learner=Linear(), n_estimators=8), *few_valued("binary")[:2], threads=4)
+    assert threadpool_info() == before

@@ -67,6 +67,8 @@ def _n_scores(member: ek.Predictor) -> int:
 
 
 def scaled(member: ek.Predictor, factor: float) -> ek.Predictor:
+    if factor == 1:
+        return member
     if isinstance(member, ek.LeafPredictor):
         return member.with_leaf_values(member.leaf_values * factor)
     return Scaled(member=member, factor=float(factor), limit=None)

@@ -13,7 +13,8 @@ from ensemblekit_plugins.linear.model import Layout, LinearModel
 from ensemblekit_plugins.minimizing import Scaling
 
 _MOST_TERMS_TO_INVERT = 1000
-_BLOCK_ROWS = 2**13
+_MOST_FLAGS = 250
+_BLOCK_ROWS = 2**11
 
 
 class Design:
@@ -32,7 +33,9 @@ class Design:
         self._units = np.where(self._spreads > 0, self._spreads, np.inf)
         # Sparse columns keep their zeros, so they are centred in each product instead.
         self._centers = self._means / self._units * self._is_sparse
-        self._levels = self._layout.level_rows(features).T.copy()
+        codes = ek.Features(features.values[:, self._layout.categories], ()).matrix
+        levels = np.fmin(codes, self._layout.sizes).astype(np.intp) + self._layout.firsts
+        self._levels = levels.T.copy()
         self._first_gap = 1 + numbers.shape[1]
         self._first_level = self._first_gap + len(self._gaps)
         self.n_terms = self._first_level + self._layout.n_levels
@@ -84,25 +87,43 @@ class Design:
         return sums
 
     def inverse_curvature(self, curvatures: ek.Floats, penalties: ek.Floats) -> Scaling:
-        """Exact among a few dense numbers, however correlated, and diagonal for the rest."""
+        """Exact among the weightiest terms, however correlated, and diagonal for the rest."""
         diagonal = self.transposed_times(curvatures[:, None])  # a flag is its own square
-        numbers = slice(1, self._first_gap)
-        diagonal[numbers] = diagonal[0]
+        diagonal[: self._first_gap] = diagonal[0]
         diagonal += penalties[:, None]
-        if self._is_sparse or self._first_gap > _MOST_TERMS_TO_INVERT:
+        n_flags = _MOST_TERMS_TO_INVERT - self._first_gap
+        if self._is_sparse or n_flags < 0:
             return lambda gradient: gradient / diagonal
-        gram = np.diag(penalties[numbers] + 1e-10 * diagonal[0])
-        for first in range(0, len(curvatures), _BLOCK_ROWS):
-            block = self._numbers[first : first + _BLOCK_ROWS]
-            gram += (block.T * curvatures[first : first + _BLOCK_ROWS]) @ block
-        inverse = np.linalg.inv(gram)
+        flags = (-diagonal[self._first_gap :, 0]).argsort(kind="stable")[
+            : min(n_flags, _MOST_FLAGS)
+        ]
+        terms = np.append(np.arange(self._first_gap), flags + self._first_gap)
+        ridge = np.diag(penalties[terms] + 1e-10 * diagonal[0])  # so that it is never singular
+        inverse = np.linalg.inv(self._gram(terms, curvatures) + ridge)
 
         def scale(gradient: ek.Floats) -> ek.Floats:
             scaled = gradient / diagonal
-            scaled[numbers] = inverse @ gradient[numbers]
+            scaled[terms] = inverse @ gradient[terms]
             return scaled
 
         return scale
+
+    def _gram(self, terms: ek.Integers, curvatures: ek.Floats) -> ek.Floats:
+        """The weighted products of these terms, which start with the intercept and the numbers."""
+        places = np.full(self.n_terms, len(terms))  # other flags go to a spare column
+        places[terms] = np.arange(len(terms))
+        gram = np.zeros((len(terms) + 1, len(terms) + 1))
+        for first in range(0, len(curvatures), _BLOCK_ROWS):
+            rows = slice(first, first + _BLOCK_ROWS)
+            block = np.zeros((len(curvatures[rows]), len(gram)))
+            block[:, 0], block[:, 1 : self._first_gap] = 1.0, self._numbers[rows]
+            for term, gaps in enumerate(self._gaps, self._first_gap):
+                inside = slice(*gaps.searchsorted([rows.start, rows.stop]))
+                block[gaps[inside] - first, places[term]] = 1.0
+            block[np.arange(len(block)), places[self._levels[:, rows] + self._first_level]] = 1.0
+            block *= np.sqrt(curvatures[rows, None])
+            gram += block.T @ block
+        return gram[:-1, :-1]
 
     def model(self, weights: ek.Floats, start: ek.Floats, loss: ek.Loss) -> LinearModel:
         """The model of these weights, in the features' own units."""

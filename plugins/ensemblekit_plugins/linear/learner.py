@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.linear.blas import single_threaded
 from ensemblekit_plugins.linear.design import Design
 from ensemblekit_plugins.losses import default_loss
 from ensemblekit_plugins.members import Constant
@@ -18,6 +19,7 @@ class Linear(ek.Learner):
         default=1.0, above=0, doc="The L2 penalty on those weights. The intercept has none."
     )
 
+    @single_threaded()
     def fit(
         self, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
     ) -> ek.Predictor:

@@ -2,12 +2,15 @@
 
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.kernels import kernel
 
 NUMERIC = -1
+_EVERY_COLUMN = np.empty(0, np.int64)
 
 
 class Layout:
@@ -17,18 +20,13 @@ class Layout:
         self.level_counts = level_counts
         self.numbers = np.flatnonzero(level_counts == NUMERIC)
         self.categories = np.flatnonzero(level_counts != NUMERIC)
-        self._sizes = level_counts[self.categories]
-        self.firsts = (self._sizes + 1).cumsum() - (self._sizes + 1)
-        self.n_levels = int((self._sizes + 1).sum())
+        self.sizes = level_counts[self.categories]
+        self.firsts = (self.sizes + 1).cumsum() - (self.sizes + 1)
+        self.n_levels = int((self.sizes + 1).sum())
 
     @classmethod
     def of(cls, columns: Sequence[ek.Column]) -> "Layout":
         return cls(np.array([NUMERIC if it.levels is None else len(it.levels) for it in columns]))
-
-    def level_rows(self, features: ek.Features) -> ek.Integers:
-        """(rows, categories) places among the levels' weights."""
-        codes = ek.Features(features.values[:, self.categories], ()).matrix
-        return np.asarray(np.fmin(codes, self._sizes).astype(np.intp) + self.firsts)
 
 
 @ek.fitted("linear_model")
@@ -50,19 +48,26 @@ class LinearModel(ek.Predictor):
     def _layout(self) -> Layout:
         return Layout(self.level_counts)
 
-    def predict(self, features: ek.Features) -> ek.Floats:
+    @functools.cached_property
+    def _terms(self) -> "_Terms":
         layout, (means, _, lows, highs) = self._layout, self.summary
-        numbers = features.matrix.take(layout.numbers, axis=1)
-        scores = np.tile(self.intercept, (len(numbers), 1))
-        if not np.isfinite(numbers).all():
-            missing = np.isnan(numbers)
-            scores += _product(missing, self.if_missing)
-            numbers = np.where(np.isinf(numbers), numbers.clip(lows, highs), numbers)
-            numbers = np.where(missing, means, numbers)
-        scores += _product(numbers - means, self.slopes)
-        if layout.n_levels:
-            for rows in layout.level_rows(features).T:
-                scores += self.level_weights[rows]
+        places = np.empty(len(self.level_counts), np.int64)
+        places[layout.numbers], places[layout.categories] = range(len(means)), layout.firsts
+        at_means = self.slopes * means[:, None]
+        floats = self.slopes, self.if_missing + at_means, self.level_weights, lows, highs
+        base = self.intercept - at_means.sum(axis=0)
+        return _Terms(
+            places, self.level_counts.astype(np.int64), base, *(it.copy() for it in floats)
+        )
+
+    def predict(self, features: ek.Features) -> ek.Floats:
+        values, scores = features.values, np.empty((features.n_rows, len(self.intercept)))
+        if features.is_sparse:
+            starts, columns = (it.astype(np.int64) for it in (values.indptr, values.indices))
+            values = values.data
+        else:
+            starts, columns = np.arange(len(values) + 1) * values.shape[1], _EVERY_COLUMN
+        _score(values.astype(np.float64, order="C").ravel(), starts, columns, self._terms, scores)
         return self.loss.inverse_link(scores)
 
     def importances(self, n_columns: int) -> ek.Floats:
@@ -77,7 +82,7 @@ class LinearModel(ek.Predictor):
         return np.split(self.level_weights, self._layout.firsts)[1:]
 
     def describe(self, columns: Sequence[ek.Column]) -> str:
-        terms = [("intercept", self.intercept - self.summary[0] @ self.slopes)]
+        terms = [("intercept", self._terms.base)]
         numbers = (column for column in columns if column.levels is None)
         for column, slope, gap in zip(numbers, self.slopes, self.if_missing, strict=True):
             terms += [(column.name, slope), (f"{column.name} is missing", gap)]
@@ -104,6 +109,35 @@ class LinearModel(ek.Predictor):
             raise ValueError("a linear model needs finite weights for each of the columns")
 
 
-def _product(rows: ek.Array, weights: ek.Floats) -> ek.Floats:
-    """Not BLAS, whose rounding of a row depends on the rows around it."""
-    return np.asarray(np.einsum("rc,kc->rk", np.ascontiguousarray(rows), weights.T.copy()))
+class _Terms(NamedTuple):
+    places: ek.Integers  # each column's row among the slopes, or its first among the levels
+    level_counts: ek.Integers
+    base: ek.Floats  # the scores where every number is zero
+    slopes: ek.Floats
+    if_missing: ek.Floats
+    level_weights: ek.Floats
+    lows: ek.Floats
+    highs: ek.Floats
+
+
+@kernel
+def _score(
+    values: ek.Floats, starts: ek.Integers, columns: ek.Integers, terms: _Terms, scores: ek.Floats
+) -> None:
+    """Rows in CSR form. A zero adds nothing, so dense and sparse twins round alike."""
+    for row in range(len(scores)):
+        for output in range(scores.shape[1]):
+            scores[row, output] = terms.base[output]
+        for cell in range(starts[row], starts[row + 1]):
+            column = columns[cell] if len(columns) else cell - starts[row]
+            value, place, n_levels = values[cell], terms.places[column], terms.level_counts[column]
+            for output in range(scores.shape[1]):
+                if n_levels != NUMERIC:
+                    level = int(value) if 0 <= value < n_levels else n_levels
+                    scores[row, output] += terms.level_weights[place + level, output]
+                elif np.isnan(value):
+                    scores[row, output] += terms.if_missing[place, output]
+                else:
+                    if np.isinf(value):
+                        value = terms.highs[place] if value > 0 else terms.lows[place]
+                    scores[row, output] += value * terms.slopes[place, output]
