@@ -16,11 +16,12 @@ T = TypeVar("T")
 class Column:
     """A feature's name and, for a category, its levels: code `i` stands for `levels[i]`.
 
-    Levels run from the most frequent to the rarest.
+    Levels run from the most frequent to the rarest. A date is days since 1970.
     """
 
     name: str
     levels: tuple[str, ...] | None = None
+    is_date: bool = False
 
 
 @attrs.define(eq=False, on_setattr=attrs.setters.NO_OP)

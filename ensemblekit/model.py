@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ensemblekit.arrays import Array, Floats
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError, ModelFileError, SpecError
 from ensemblekit.explain import explain, partial_dependence, permutation_importance
-from ensemblekit.features import Features
+from ensemblekit.features import Column, Features
 from ensemblekit.predictors import Explainer, Predictor, predict_in_blocks
 from ensemblekit.protocols import Learner
 from ensemblekit.tables.dataset import Dataset
@@ -171,10 +171,11 @@ class Model:
         """The model as text, or one of its innermost members, such as a tree."""
         if member is None:
             return self.predictor.describe(self.schema.columns)
-        members = list(_innermost(self.predictor))
+        members = list(_innermost(self.predictor, self.schema.columns))
         if not -len(members) <= member < len(members):
             raise EnsembleKitError(f"member must be from 0 to {len(members) - 1}, but is {member}")
-        return members[member].describe(self.schema.columns)
+        predictor, columns = members[member]
+        return predictor.describe(columns)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file. An earlier file is replaced only once the new one is complete."""
@@ -218,11 +219,13 @@ def _no_probabilities() -> EnsembleKitError:
     return EnsembleKitError("a regression model has no class probabilities; use predict")
 
 
-def _innermost(predictor: Predictor) -> Iterator[Predictor]:
+def _innermost(
+    predictor: Predictor, columns: Sequence[Column]
+) -> Iterator[tuple[Predictor, Sequence[Column]]]:
     if not (members := predictor.inner()):
-        yield predictor
+        yield predictor, columns
     for member in members:
-        yield from _innermost(member)
+        yield from _innermost(member, predictor.inner_columns(columns))
 
 
 def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:

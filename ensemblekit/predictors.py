@@ -83,6 +83,10 @@ class Predictor(Fitted, ABC):
         """An ensemble's members."""
         return ()
 
+    def inner_columns(self, columns: Sequence[Column]) -> Sequence[Column]:
+        """The columns that the members see, given those that this predictor does."""
+        return columns
+
     def importances(self, n_columns: int) -> Floats:
         """How much each column contributes, on any scale. An ensemble adds up its members'."""
         if not (members := self.inner()):

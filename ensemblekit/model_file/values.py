@@ -54,7 +54,7 @@ class Encoder:
                 return {key: self.encode(item, depth) for key, item in value.items()}
             return {"$dict": self.encode([list(pair) for pair in value.items()], depth)}
         if isinstance(value, Column):
-            return {"$column": value.name, "levels": value.levels}
+            return {"$column": value.name, "levels": value.levels, "is_date": value.is_date}
         if isinstance(value, Part):
             names = sorted({self._name(type(inner)) for inner in value.parts()})
             return {"$part": self.encode(value.to_spec(), depth), "needs": names}
@@ -112,7 +112,8 @@ class Decoder:
             return dict(self.decode(table["$dict"], depth))
         if "$column" in table:
             levels = None if table["levels"] is None else tuple(table["levels"])
-            return Column(**checked_arguments(Column, {"name": table["$column"], "levels": levels}))
+            fields = {"name": table["$column"], "levels": levels, "is_date": table["is_date"]}
+            return Column(**checked_arguments(Column, fields))
         if "$part" in table:
             for name in table["needs"]:
                 self._registered(name, Part)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-DEFAULT_SPEC = "xgb"
+DEFAULT_SPEC = "auto"
 
 # A wheel carries the repository's specs/ folder inside the package; a checkout has it alongside.
 _PACKAGE = Path(__file__).parents[1]

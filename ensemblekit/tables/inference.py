@@ -118,7 +118,8 @@ def _examine(name: str, table: Table, weights: Floats | None) -> _Feature | str:
     if not values.is_text:
         numbers = values.numbers()
         is_empty = table.named and np.isnan(numbers[0]) and np.isnan(numbers).all()
-        return _Feature(Column(name), "empty" if is_empty else values.kind, values)
+        kind = "empty" if is_empty else values.kind
+        return _Feature(Column(name, is_date=kind == "date"), kind, values)
     if _is_id(values, weights):
         return "its text differs in every row, like an id"
     return _category(name, values, weights)

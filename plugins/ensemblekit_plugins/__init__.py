@@ -1,11 +1,13 @@
 """The built-in parts. Each is a plugin like any other, found through its entry point."""
 
 from ensemblekit_plugins.adaboost import AdaBoost
+from ensemblekit_plugins.auto import Auto, Blend, SmoothBoosting
 from ensemblekit_plugins.bagging import Bagging
 from ensemblekit_plugins.boosting import GradientBoosting, ResidualBoosting
 from ensemblekit_plugins.combined import Combined
 from ensemblekit_plugins.combiners import Mean, Median, Vote
 from ensemblekit_plugins.dart import Dart
+from ensemblekit_plugins.derived import Calendar, Crosses, TargetStatistics
 from ensemblekit_plugins.linear import Linear
 from ensemblekit_plugins.losses import (
     Absolute,
@@ -43,13 +45,17 @@ __all__ = [
     "XGB",
     "Absolute",
     "AdaBoost",
+    "Auto",
     "Bagging",
     "Balanced",
+    "Blend",
     "Bootstrap",
     "ByGroup",
+    "Calendar",
     "Calibrated",
     "Combined",
     "Conformal",
+    "Crosses",
     "Dart",
     "Exponential",
     "Focal",
@@ -66,10 +72,12 @@ __all__ = [
     "Quantile",
     "ResidualBoosting",
     "Sklearn",
+    "SmoothBoosting",
     "Softmax",
     "Squared",
     "Stack",
     "Subsample",
+    "TargetStatistics",
     "TimeBlocks",
     "Tree",
     "Tweedie",

@@ -1,0 +1,70 @@
+"""A booster's settings, from the size of the table and the kind of target."""
+
+import math
+from typing import TYPE_CHECKING
+
+import attrs
+
+from ensemblekit_plugins.auto.booster import SmoothBoosting
+from ensemblekit_plugins.auto.problem import Problem
+from ensemblekit_plugins.auto.trial import Trial
+from ensemblekit_plugins.trees import Tree
+
+if TYPE_CHECKING:
+    from ensemblekit_plugins.auto.learners import Auto
+
+_TRIAL_HASTE = 2.0  # a trial takes steps this much longer than the final fit does, and so fewer
+_FEWEST_BINS = 16
+
+
+def booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
+    shares_trees = problem.labels.task == "classification" and problem.n_scores > 1
+    # Many classes are often nearly separable, which leaves tiny hessians to pull against.
+    smoothing = 0.0 if shares_trees else auto.smoothing * min(1.0, problem.n_rows / 1000)
+    return SmoothBoosting(
+        loss=problem.loss,
+        n_estimators=auto.n_estimators,
+        learning_rate=auto.learning_rate or _learning_rate(problem),
+        sampler=auto.sampler,
+        learner=_tree(auto, problem),
+        multi_strategy="multi_output_tree" if shares_trees else "one_output_per_tree",
+        smoothing=smoothing * problem.hessian_unit,
+        reg_lambda=auto.reg_lambda * problem.hessian_unit,
+        min_child_weight=0.0,
+    )
+
+
+def trial_booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
+    booster = booster_for(auto, problem)
+    rounds = math.ceil(booster.n_estimators / _TRIAL_HASTE)
+    return attrs.evolve(
+        booster, n_estimators=rounds, learning_rate=booster.learning_rate * _TRIAL_HASTE
+    )
+
+
+def final_booster_for(auto: "Auto", problem: Problem, trial: Trial) -> SmoothBoosting:
+    """Shorter steps and more rows both put off overfitting."""
+    booster = booster_for(auto, problem)
+    rounds = round(trial.best_round * _TRIAL_HASTE / problem.trained_share)
+    return attrs.evolve(booster, n_estimators=min(rounds, booster.n_estimators))
+
+
+def _learning_rate(problem: Problem) -> float:
+    return round(min(0.1, max(0.05, 0.06 * (problem.n_rows / 5000) ** 0.15)), 3)
+
+
+def _tree(auto: "Auto", problem: Problem) -> Tree:
+    tree, columns = auto.learner, problem.features.columns
+    if tree.max_depth is None and tree.max_leaves is None:
+        depth = round(math.log2(problem.n_rows) / 2)
+        tree = attrs.evolve(tree, max_depth=min(10, max(4, depth)))
+    if not auto.thin_from or len(columns) <= auto.thin_from:
+        return tree
+    share = auto.thin_from / len(columns)
+    most_levels = max(len(column.levels or ()) for column in columns)
+    bins = max(_FEWEST_BINS, most_levels, round(tree.max_bins * 6 * share))
+    return attrs.evolve(
+        tree,
+        colsample_bytree=round(tree.colsample_bytree * math.sqrt(share), 4),
+        max_bins=min(bins, tree.max_bins),
+    )
