@@ -25,7 +25,7 @@ class SmoothBoosting(XGB):
     smoothing: float = ek.setting(
         default=10.0,
         at_least=0,
-        doc="A node with this sum of hessians moves half way from its parent.",
+        doc="A node with this sum of hessians goes half way.",
     )
 
     def new_run(self, *arguments: Any) -> "SmoothRun":
@@ -58,7 +58,7 @@ class _SmoothStep(Step):
         return self._grown(self._asked(derivatives, derivatives.hessians), [derivatives], context)
 
     def _for_all_columns(self, derivatives: ek.Objective, context: ek.Context) -> Trained:
-        """Splits part a random half of the scores from the rest, at the cost of one score's tree."""
+        """Splits part a random half of the scores from the rest, which is as quick as one."""
         n_scores = self.scores.shape[1]
         signs = context.child(0).rng().permutation(self._signs)
         hessians = derivatives.hessians

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import attrs
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.auto import rules
 from ensemblekit_plugins.auto.booster import SmoothBoosting
+from ensemblekit_plugins.auto.copies import changed
 from ensemblekit_plugins.auto.merging import Fit, merged
 from ensemblekit_plugins.auto.problem import Problem, splits_for
 from ensemblekit_plugins.auto.search import search
@@ -66,7 +66,7 @@ class SelfTuning(ClassWeighted):
         problem, candidates = self._problem(features, labels, context), self.candidates()
         if not problem.folds:
             booster = rules.booster_for(candidates[0], problem)
-            untried = attrs.evolve(booster, n_estimators=min(booster.n_estimators, 100))
+            untried = changed(booster, n_estimators=min(booster.n_estimators, 100))
             return untried.fit(problem.features, problem.labels, context.child(1))
 
         def try_out(place: int, own: ek.Context) -> Trial:
@@ -82,12 +82,10 @@ class SelfTuning(ClassWeighted):
         def refit(place: int, own: ek.Context) -> Fit:
             trial, weight = trials[chosen[place]], weights[chosen[place]] * sharpness
             table, derived = problem.widened(trial.proposals, problem.labels, own.child(-1).rng())
-            own = attrs.evolve(own, progress=context.progress if len(chosen) == 1 else None)
+            own = changed(own, progress=context.progress if len(chosen) == 1 else None)
             return Fit(boosters[place].fit(table, problem.labels, own), derived, weight)
 
-        outer = attrs.evolve(
-            context.child(1), progress=None if len(chosen) == 1 else context.progress
-        )
+        outer = changed(context.child(1), progress=None if len(chosen) == 1 else context.progress)
         findings = {
             "validation_loss": loss,
             "boosters": [booster.to_spec() for booster in boosters],
@@ -157,7 +155,7 @@ class Blend(SelfTuning):
         super().__attrs_post_init__()
 
     def candidates(self) -> Sequence[Auto]:
-        return [attrs.evolve(it, n_estimators=self.n_estimators) for it in self.members]
+        return [changed(it, n_estimators=self.n_estimators) for it in self.members]
 
 
 def _weighted_scores(trials: Sequence[Trial], weights: ek.Floats) -> ek.Floats:

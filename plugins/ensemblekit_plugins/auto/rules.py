@@ -3,9 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
-import attrs
-
 from ensemblekit_plugins.auto.booster import SmoothBoosting
+from ensemblekit_plugins.auto.copies import changed
 from ensemblekit_plugins.auto.problem import Problem
 from ensemblekit_plugins.auto.trial import Trial
 from ensemblekit_plugins.trees import Tree
@@ -37,16 +36,14 @@ def booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
 def trial_booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
     booster = booster_for(auto, problem)
     rounds = math.ceil(booster.n_estimators / _TRIAL_HASTE)
-    return attrs.evolve(
-        booster, n_estimators=rounds, learning_rate=booster.learning_rate * _TRIAL_HASTE
-    )
+    return changed(booster, n_estimators=rounds, learning_rate=booster.learning_rate * _TRIAL_HASTE)
 
 
 def final_booster_for(auto: "Auto", problem: Problem, trial: Trial) -> SmoothBoosting:
     """Shorter steps and more rows both put off overfitting."""
     booster = booster_for(auto, problem)
     rounds = round(trial.best_round * _TRIAL_HASTE / problem.trained_share)
-    return attrs.evolve(booster, n_estimators=min(rounds, booster.n_estimators))
+    return changed(booster, n_estimators=min(rounds, booster.n_estimators))
 
 
 def _learning_rate(problem: Problem) -> float:
@@ -57,13 +54,13 @@ def _tree(auto: "Auto", problem: Problem) -> Tree:
     tree, columns = auto.learner, problem.features.columns
     if tree.max_depth is None and tree.max_leaves is None:
         depth = round(math.log2(problem.n_rows) / 2)
-        tree = attrs.evolve(tree, max_depth=min(10, max(4, depth)))
+        tree = changed(tree, max_depth=min(10, max(4, depth)))
     if not auto.thin_from or len(columns) <= auto.thin_from:
         return tree
     share = auto.thin_from / len(columns)
     most_levels = max(len(column.levels or ()) for column in columns)
     bins = max(_FEWEST_BINS, most_levels, round(tree.max_bins * 6 * share))
-    return attrs.evolve(
+    return changed(
         tree,
         colsample_bytree=round(tree.colsample_bytree * math.sqrt(share), 4),
         max_bins=min(bins, tree.max_bins),

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-import attrs
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.auto.booster import SmoothBoosting
+from ensemblekit_plugins.auto.copies import changed
 from ensemblekit_plugins.auto.problem import Problem
 from ensemblekit_plugins.auto.trial import Trial
 from ensemblekit_plugins.derived import Deriver, Proposal
@@ -53,8 +53,8 @@ def _most_used_first(
     """By their gains in a short, coarse fit on a sample of the training rows."""
     sample = problem.sample(_SCREENING_ROWS, context.rng())
     features, _ = sample.widened(proposals, sample.labels, context.child(0).rng())
-    tree = attrs.evolve(booster.learner, max_bins=min(booster.learner.max_bins, _SCREENING_BINS))
+    tree = changed(booster.learner, max_bins=min(booster.learner.max_bins, _SCREENING_BINS))
     rounds = round(_SCREENING_ROUNDS * math.sqrt(problem.n_scores))
-    short = attrs.evolve(booster, learner=tree, n_estimators=rounds)
+    short = changed(booster, learner=tree, n_estimators=rounds)
     gains = short.fit(features, sample.labels, context.child(1)).importances(len(features.columns))
     return [proposals[at] for at in np.argsort(-gains[-len(proposals) :], kind="stable")]

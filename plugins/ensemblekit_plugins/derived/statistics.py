@@ -55,7 +55,7 @@ class _Count:
     ) -> tuple[DerivedColumn, ek.Floats]:
         keys, levels = np.unique(_keys(sources), return_inverse=True)
         weights = start.row_weights() if start.repeats is None else start.repeats
-        counts = np.bincount(levels, weights)
+        counts = np.asarray(np.bincount(levels, weights), np.float64)
         column = Lookup(sources=self.sources, statistic="count", keys=keys, values=counts)
         return column, counts[levels] - weights.clip(max=1)  # a new row is not in its own count
 
