@@ -58,6 +58,7 @@ class Stack(ek.LearnedCombiner, CrossFitting):
         return Stacked(
             members=tuple(members),
             top=ek.Nested(predictor=top, columns=table.columns),
+            widths=tuple(it.shape[1] for it in answers),
             for_classes=for_classes,
             findings={},
         )
@@ -108,6 +109,7 @@ class Stacked(Ensemble):
     """Members, and a model on top whose features are their answers."""
 
     top: ek.Nested
+    widths: tuple[int, ...]
     for_classes: bool
 
     def predict(self, features: ek.Features) -> ek.Floats:
@@ -119,10 +121,11 @@ class Stacked(Ensemble):
         says = self.top.predictor.importances(len(self.top.columns))
         each = np.array([member.importances(n_columns) for member in self.members])
         shares = each / np.maximum(each.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        return np.asarray([say.sum() for say in np.array_split(says, len(each))] @ shares)
+        return np.asarray(says @ shares.repeat(self.widths, axis=0))
 
     def validate(self, columns: Sequence[ek.Column]) -> None:
-        if self.top.columns != _columns(sum(width_of(it, columns) for it in self.members)):
+        widths = tuple(width_of(member, columns) for member in self.members)
+        if widths != self.widths or self.top.columns != _columns(sum(widths)):
             raise ValueError("the top model needs a feature for each column of its members")
 
 
