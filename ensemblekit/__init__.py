@@ -16,6 +16,7 @@ from ensemblekit.explain import Explanation, PartialDependence, PermutationImpor
 from ensemblekit.features import Column, Features, TrainingFeatures
 from ensemblekit.files.reading import read_table
 from ensemblekit.fitting import fit
+from ensemblekit.importing import Imported, Importer, import_model
 from ensemblekit.line_search import Leaves
 from ensemblekit.loss import Loss
 from ensemblekit.metrics import Metric
@@ -52,6 +53,8 @@ __all__ = [
     "Features",
     "Fitted",
     "Floats",
+    "Imported",
+    "Importer",
     "Integers",
     "Labels",
     "LeafLearner",
@@ -86,6 +89,7 @@ __all__ = [
     "folds",
     "hold_out",
     "hookimpl",
+    "import_model",
     "load",
     "load_spec",
     "metrics",

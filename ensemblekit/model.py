@@ -236,7 +236,7 @@ def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
     if "fingerprint" in contents:
         raise ModelFileError(f"{path} is a checkpoint; run its fit again to get the model")
     try:
-        return _checked_model(contents, threads)
+        return checked_model(contents, threads)
     except Exception as error:  # each plugin's checks fail in their own way
         raise ModelFileError(
             f"cannot load {path}: it is damaged ({type(error).__name__}: {str(error)[:200]}); "
@@ -244,7 +244,7 @@ def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
         ) from error
 
 
-def _checked_model(contents: dict[str, Any], threads: int | None) -> Model:
+def checked_model(contents: dict[str, Any], threads: int | None) -> Model:
     from ensemblekit.model_file import validate
 
     for name, cls in {"learner": Learner, "schema": Schema, "predictor": Predictor}.items():

@@ -8,7 +8,19 @@ from typing import Annotated, Any
 
 import typer
 
-from ensemblekit.cli import compare, evaluate, fit, inspect, plugins, predict, spec, tune, warmup
+from ensemblekit.cli import (
+    compare,
+    evaluate,
+    explain,
+    fit,
+    importing,
+    inspect,
+    plugins,
+    predict,
+    spec,
+    tune,
+    warmup,
+)
 from ensemblekit.cli.console import tell
 from ensemblekit.errors import EnsembleKitError, EnsembleKitWarning
 
@@ -19,6 +31,10 @@ COMMANDS: list[Callable[..., None]] = [
     compare.compare,
     tune.tune,
     inspect.inspect,
+    explain.explain,
+    explain.importance,
+    explain.dependence,
+    importing.import_,
     spec.spec,
     plugins.plugins,
     warmup.warmup,
@@ -33,7 +49,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in COMMANDS:
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def _print_version(asked: bool) -> None:

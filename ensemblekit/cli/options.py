@@ -23,6 +23,9 @@ Target = Annotated[list[str] | None, column_option("The column to predict. Repea
 Weight = Annotated[str | None, column_option("How much each row counts.")]
 Offset = Annotated[str | None, column_option("Added to a booster's scores.")]
 Exposure = Annotated[str | None, column_option("Its logarithm is the offset.")]
+TableOutput = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="CSV, or Parquet if so named.")
+]
 Threads = Annotated[int | None, typer.Option(min=1, help="Omitted: every core.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Group = Annotated[str | None, column_option("Rows that belong together.")]

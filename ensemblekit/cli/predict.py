@@ -1,6 +1,5 @@
 """The `predict` command."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,10 +16,7 @@ if TYPE_CHECKING:
 def predict(
     model_path: options.ModelPath,
     data: options.DataPath,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="CSV, or Parquet if so named."),
-    ] = None,
+    output: options.TableOutput = None,
     keep: options.Keep = None,
     coverage: Annotated[
         float | None,

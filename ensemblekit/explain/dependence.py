@@ -73,7 +73,7 @@ def partial_dependence(
         return predict_altered(model.predictor, features, new)
 
     answers = np.stack(context.map(predict_at, [*itertools.product(*grids)]), axis=1)
-    individual, output_names = by_output(schema, answers.reshape(len(rows), *map(len, grids), -1))
+    individual, output_names = by_output(model, answers.reshape(len(rows), *map(len, grids), -1))
     chosen = [schema.columns[at] for at in places]
     return PartialDependence(
         feature_names=[column.name for column in chosen],

@@ -52,7 +52,7 @@ def explain(
         explainer = sampling_explainer(model.predictor, others, rng)
         method, copies = "sampling", 2 * count
     parts = _contributions(model, explainer, features, copies, context)
-    parts, output_names = by_output(schema, parts, explainer.of_scores)
+    parts, output_names = by_output(model, parts, explainer.of_scores)
     return Explanation(
         values=parts[:, :-1],
         base_values=parts[:, -1],

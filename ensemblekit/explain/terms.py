@@ -1,6 +1,6 @@
 """From the predictor's numbers back to the user's terms: their cells, outputs and scale."""
 
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
 from ensemblekit.tables.values import Values
 
+if TYPE_CHECKING:
+    from ensemblekit.model import Model
+
 Scale: TypeAlias = Literal["prediction", "probability", "score"]
 
 
@@ -20,16 +23,16 @@ def scale_of(schema: Schema) -> Scale:
     return "prediction" if schema.classes is None else "probability"
 
 
-def by_output(schema: Schema, answers: Floats, of_scores: bool = False) -> tuple[Floats, list[str]]:
+def by_output(model: "Model", answers: Floats, of_scores: bool = False) -> tuple[Floats, list[str]]:
     """The outputs to show, with their names. Their axis is the last, and goes if there is one."""
-    width, targets = answers.shape[-1], schema.roles.get("y", ())
+    schema, width = model.schema, answers.shape[-1]
     if schema.classes is not None and schema.n_targets == 1:
         names = [*map(str, schema.classes)]
         if len(names) == 2 and width <= 2:  # a score for each differs by the second's log-odds
             rival = answers[..., 0] if of_scores and width == 2 else 0.0
             return answers[..., -1] - rival, names[1:]
     else:
-        names = [*targets] or ["y"]
+        names = [*(model.outputs or schema.roles["y"])] or ["y"]
     if len(names) != width:
         names = [*map(str, range(width))]
     return answers[..., 0] if width == 1 else answers, names

@@ -30,7 +30,7 @@ def predictions(
     schema, decided = model.schema, model.decide(raw)
     targets = model.outputs or schema.roles["y"]
     if decided.ndim == 1:
-        names = [str(label) for label in _spelt(model, pl.Series(schema.classes or ()))]
+        names = class_names(model)
         columns = {"prediction": _spelt(model, pl.Series(decided))}
     else:
         names = [*targets] if len(targets) == raw.shape[1] else [*map(str, range(raw.shape[1]))]
@@ -52,6 +52,10 @@ def beside(kept: dict[str, pl.Series], columns: dict[str, pl.Series]) -> pl.Data
     if clashes := [name for name in kept if name in columns]:
         raise DataError(f"keep: the output has its own {clashes[0]!r}; rename that column")
     return pl.DataFrame(kept | columns)
+
+
+def class_names(model: Model) -> list[str]:
+    return [str(label) for label in _spelt(model, pl.Series(model.schema.classes or ()))]
 
 
 def _spelt(model: Model, labels: pl.Series) -> pl.Series:

@@ -10,6 +10,7 @@ import warnings
 from tests.benchmarks import (
     boosting,
     classic,
+    explain,
     forests,
     memory,
     parts,
@@ -32,6 +33,7 @@ SUITES = {
     "classic": classic.run,
     "parts": parts.run,
     "prediction": prediction.run,
+    "explain": explain.run,
     "memory": memory.run,
     "user_loss": user_loss.run,
     "busy": threads.beside_a_busy_process,

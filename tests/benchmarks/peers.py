@@ -21,6 +21,7 @@ PACKAGES = {
     "catboost": ("catboost",),
     "intelex": ("scikit-learn-intelex",),
     "ydf": ("ydf",),
+    "shap": ("shap",),
 }
 RATE, BINS = 0.1, 255
 

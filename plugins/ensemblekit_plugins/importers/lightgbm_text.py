@@ -1,0 +1,157 @@
+"""LightGBM's text format, as its `save_model` writes it."""
+
+import json
+import re
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+import ensemblekit as ek
+from ensemblekit_plugins.importers.assembling import assemble
+from ensemblekit_plugins.importers.draft import Draft, DraftTree, loss_for, require, unsupported
+from ensemblekit_plugins.importers.origin import Proportion
+from ensemblekit_plugins.importers.pandas_levels import place_levels
+from ensemblekit_plugins.losses import Gamma, Logistic, Poisson, Softmax, Squared, Tweedie
+
+_UNLINKED = "regression regression_l1 huber fair quantile mape lambdarank rank_xendcg custom"
+_LOSSES: dict[str, ek.Loss] = {
+    **dict.fromkeys(_UNLINKED.split(), Squared()),
+    "cross_entropy": Proportion(),
+    **dict.fromkeys(["binary", "multiclassova"], Logistic()),
+    "multiclass": Softmax(),
+    "poisson": Poisson(),
+    "gamma": Gamma(),
+    "tweedie": Tweedie(),
+}
+
+# A split's decision_type is these two bits, and above them what it takes for missing.
+_IS_CATEGORY, _DEFAULT_LEFT = 1, 2
+_NOTHING, _ZERO_OR_NAN = 0, 1
+
+
+@ek.part("lightgbm_text")
+class LightGBMText(ek.Importer):
+    """Reads a model that LightGBM saved as text."""
+
+    reads: ClassVar[str] = 'LightGBM text, from a Booster\'s save_model("model.txt")'
+
+    def recognizes(self, head: str) -> bool:
+        return bool(re.match(r"\s*tree\s+version=", head))
+
+    def read(self, text: str) -> ek.Imported:
+        header, blocks, footer = _sections(text)
+        objective, *options = header.get("objective", "custom").split()
+        if "sqrt" in options:
+            raise unsupported("reg_sqrt", "train on the square root of the target instead")
+        loss, n_scores = loss_for(objective, _LOSSES), int(header["num_tree_per_iteration"])
+        require(0 < n_scores <= max(1, len(blocks)), "it lacks a tree for each class")
+        factor = float(next((it[8:] for it in options if it.startswith("sigmoid:")), 1))
+        if "average_output" in header and blocks:
+            factor *= n_scores / len(blocks)
+        names = header["feature_names"].split(" ")
+        draft = Draft(
+            library="LightGBM",
+            objective=objective,
+            loss=loss,
+            n_features=int(header["max_feature_idx"]) + 1,
+            names=[] if names == [f"Column_{at}" for at in range(len(names))] else names,
+            levels=_levels(header, footer),
+            trees=[_tree(block, factor) for block in blocks],
+            start=np.zeros(n_scores),
+            zero_is_missing=_zero_is_missing(blocks),
+        )
+        return assemble(draft)
+
+
+def _sections(text: str) -> tuple[dict[str, str], list[dict[str, str]], str]:
+    """The header's fields, each tree's, and the text after the trees."""
+    body, end, footer = re.sub(r"\r+\n?", "\n", text).partition("\nend of trees")
+    # Files from before version 3 may end without their parameters.
+    is_whole = "\nend of parameters" in footer or (end and "\nversion=v2" in body)
+    require(is_whole, "it is cut short")
+    header, *blocks = (
+        {key: value for key, _, value in (line.strip().partition("=") for line in part.split("\n"))}
+        for part in body.split("\nTree=")
+    )
+    sizes = header.get("tree_sizes")
+    require(sizes is None or len(sizes.split()) == len(blocks), "a tree is missing")
+    return header, blocks, footer
+
+
+def _numbers(block: dict[str, str], name: str, dtype: DTypeLike = np.int64) -> ek.Array:
+    return np.array(block[name].split(), dtype)
+
+
+def _tree(block: dict[str, str], factor: float) -> DraftTree:
+    """The splits come first and then the leaves, which the file numbers -1, -2 and so on."""
+    if block.get("is_linear", "0") != "0":
+        raise unsupported("linear_tree", "train with constant leaves")
+    values, decisions = _numbers(block, "leaf_value", np.float64), _numbers(block, "decision_type")
+    n_splits, thresholds = len(decisions), _numbers(block, "threshold", np.float64)
+    require(len(values) == n_splits + 1 == int(block["num_leaves"]), "a tree lacks a leaf")
+
+    def of_splits(array: ek.Array, for_leaves: int = 0) -> ek.Array:
+        return np.concatenate([array, np.full(len(values), for_leaves, array.dtype)])
+
+    def children(name: str) -> ek.Array:
+        given = _numbers(block, name)
+        return of_splits(np.where(given < 0, n_splits + ~given, given), -1)
+
+    is_category = decisions & _IS_CATEGORY != 0
+    # Where nothing was missing in training, NaN is read as zero. A missing category goes right.
+    nan_left = np.where(decisions >> 2 == _NOTHING, thresholds >= 0, decisions & _DEFAULT_LEFT != 0)
+    counts = [_numbers(block, it, np.float64) for it in ("internal_count", "leaf_count")]
+    code_nodes, codes = _listed_codes(block, thresholds, is_category)
+    return DraftTree(
+        left=children("left_child"),
+        right=children("right_child"),
+        column=of_splits(_numbers(block, "split_feature")),
+        threshold=of_splits(thresholds),
+        missing_left=of_splits(nan_left & ~is_category),
+        is_category=of_splits(is_category),
+        weight=np.concatenate(counts) if n_splits else np.ones(1),
+        gain=of_splits(_numbers(block, "split_gain", np.float64)),
+        values=np.concatenate([np.zeros(n_splits), values * factor])[:, None],
+        code_nodes=code_nodes,
+        codes=codes,
+    )
+
+
+def _listed_codes(
+    block: dict[str, str], thresholds: ek.Floats, is_category: ek.Array
+) -> tuple[ek.Integers, ek.Integers]:
+    """Such a split's threshold is the number of a bit set, which is a run of 32-bit words."""
+    splits = np.flatnonzero(is_category)
+    if not len(splits):
+        return splits, splits
+    firsts, words = _numbers(block, "cat_boundaries") * 32, _numbers(block, "cat_threshold", "<u4")
+    order = np.argsort(thresholds[splits])
+    is_whole = np.array_equal(thresholds[splits[order]], np.arange(len(firsts) - 1))
+    require(is_whole and firsts[-1] == 32 * len(words), "a tree's categories do not add up")
+    places = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
+    sets = firsts.searchsorted(places, side="right") - 1
+    return splits[order][sets], places - firsts[sets]
+
+
+def _zero_is_missing(blocks: list[dict[str, str]]) -> ek.Integers:
+    """The columns whose splits take zero for missing. All of a column's splits must agree."""
+    columns, decisions = (
+        np.concatenate([np.zeros(0, np.int64), *(_numbers(block, name) for block in blocks)])
+        for name in ("split_feature", "decision_type")
+    )
+    is_number = decisions & _IS_CATEGORY == 0
+    chosen = np.unique(columns[is_number & (decisions >> 2 == _ZERO_OR_NAN)])
+    if np.isin(columns[decisions >> 2 > _ZERO_OR_NAN], chosen).any():
+        raise unsupported("zero_as_missing in only some trees", "train them all alike")
+    return chosen
+
+
+def _levels(header: dict[str, str], footer: str) -> dict[int, list[str]]:
+    line = re.search(r"^pandas_categorical:(.*)", footer, re.M)
+    declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", footer, re.M)
+    return place_levels(
+        [[*map(str, levels)] for levels in (line and json.loads(line[1])) or ()],
+        header["feature_infos"].split(),
+        {*map(int, declared[1].split(","))} if declared else set(),
+    )
