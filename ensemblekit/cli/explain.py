@@ -45,8 +45,9 @@ def explain(
 
     def frames() -> Iterator["pl.DataFrame"]:
         for at, batch in enumerate(DataFile(data, text_format).batches()):
-            roles = {"offset": offset, "exposure": exposure}
-            found = model.explain(batch.table, samples=samples, seed=seed, **roles)
+            found = model.explain(
+                batch.table, samples=samples, seed=seed, offset=offset, exposure=exposure
+            )
             raw = model.raw_predict(batch.table, offset, exposure)
             frame = reasons.top_reasons(model, batch, raw, found, top, label, keep or ())
             if at == 0:

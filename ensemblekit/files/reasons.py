@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ensemblekit.arrays import Floats, Integers
+from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.errors import SpecError, suggest
 from ensemblekit.explain import Explanation
 from ensemblekit.files.reading import Batch
@@ -28,7 +28,7 @@ def top_reasons(
     names, values, bases = _by_output(model, found)
     rows, outputs = _lines(model, raw, names, label)
     values = values[rows, :, outputs]
-    columns = {}
+    columns: dict[str, Array | pl.Series] = {}
     if model.classes is not None or len(names) > 1:
         columns["class" if _picks_one_class(model) else "output"] = pl.Series(names)[outputs]
     columns["prediction" if model.classes is None else "probability"] = raw[rows, outputs]

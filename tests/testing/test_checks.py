@@ -11,10 +11,12 @@ from ensemblekit_plugins import Mean, Sklearn, Squared, Tree
 from plugins.example import ensemblekit_example as example
 
 KINDS = (ek.Loss, ek.Sampler, ek.Combiner, ek.Learner)
+# One cannot be saved, one cannot fit, and one takes only targets from 0 to 1.
+APART = ("sklearn", "imported", "proportion")
 BUILT_IN = sorted(
     name
     for name, (entry, *_) in registry().claims.items()
-    if entry.distribution == "ensemblekit" and issubclass(entry.cls, KINDS) and name != "sklearn"
+    if entry.distribution == "ensemblekit" and issubclass(entry.cls, KINDS) and name not in APART
 )
 SMALL = {"type": "xgb", "n_estimators": 3}
 REQUIRED = {"learner": SMALL, "learners": [SMALL, "tree"]}

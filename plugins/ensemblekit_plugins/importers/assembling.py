@@ -112,7 +112,8 @@ def _tree(draft: DraftTree, n_codes: ek.Integers) -> TreeModel:
 
 def _breadth_first(draft: DraftTree) -> ek.Integers:
     """The nodes that the root leads to, a level at a time. Pruning can leave others behind."""
-    levels, count = [np.zeros(1, np.int64)], 1
+    levels: list[ek.Integers] = [np.zeros(1, np.int64)]
+    count = 1
     while len(splits := levels[-1][draft.left[levels[-1]] >= 0]):
         levels.append(np.column_stack([draft.left[splits], draft.right[splits]]).ravel())
         count += len(levels[-1])
