@@ -77,6 +77,28 @@ def of_committee(
     return _added(each, firsts, start, owners)
 
 
+def of_widened(
+    member: ek.Predictor,
+    sources: Sequence[Sequence[int]],
+    widen: Callable[[ek.Features], ek.Features],
+    owners: ek.Integers,
+) -> ek.Explainer | None:
+    """For a member that also sees derived columns, if each is made of one owner's `sources`."""
+    makers = [{int(owners[source]) for source in each} for each in sources]
+    if any(len(it) > 1 for it in makers):
+        return None
+    return seeing(member.explainer(np.array([*owners, *map(min, makers)])), widen)
+
+
+def seeing(
+    explainer: ek.Explainer | None, prepare: Callable[[ek.Features], ek.Features]
+) -> ek.Explainer | None:
+    """For a model whose rows go through `prepare` first."""
+    if explainer is None:
+        return None
+    return ek.Explainer(lambda rows: explainer.contributions(prepare(rows)), explainer.of_scores)
+
+
 def scaled(
     explainer: ek.Explainer | None, factor: float, of_scores: bool = False
 ) -> ek.Explainer | None:

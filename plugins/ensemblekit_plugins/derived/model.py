@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins import explainers
 from ensemblekit_plugins.derived.deriver import DerivedColumn
 
 
@@ -47,6 +48,10 @@ class Derived(ek.Predictor):
         for column, rating in zip(self.columns, ratings[n_columns:], strict=True):
             shares[list(column.sources)] += rating / len(column.sources)
         return shares
+
+    def explainer(self, owners: ek.Integers) -> ek.Explainer | None:
+        sources = [column.sources for column in self.columns]
+        return explainers.of_widened(self.member, sources, self.widen, owners)
 
     def facts(self) -> dict[str, Any]:
         return self.member.facts()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins import explainers
 
 _LARGEST_ZERO = float(np.float32(1e-35))  # LightGBM's
 
@@ -29,9 +30,7 @@ class Recoded(ek.Predictor):
         return self.model.stages(self._recoded(features), context)
 
     def explainer(self, owners: ek.Integers) -> ek.Explainer | None:
-        if (inner := self.model.explainer(owners)) is None:
-            return None
-        return ek.Explainer(lambda it: inner.contributions(self._recoded(it)), inner.of_scores)
+        return explainers.seeing(self.model.explainer(owners), self._recoded)
 
     def inner(self) -> Sequence[ek.Predictor]:
         return (self.model,)
