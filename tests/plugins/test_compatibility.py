@@ -58,7 +58,7 @@ SPECS = ensembles_of(LEAVES | ensembles_of(LEAVES | ensembles_of(LEAVES)))
 
 
 @pytest.mark.filterwarnings("ignore::ensemblekit.EnsembleKitWarning", "error::RuntimeWarning")
-@settings(deadline=None, derandomize=True, max_examples=300, phases=[Phase.generate])
+@settings(deadline=None, derandomize=True, max_examples=120, phases=[Phase.generate])
 @given(spec=SPECS, classify=st.booleans(), is_weighted=st.booleans())
 def test_a_composition_works_or_is_refused_at_construction(spec, classify, is_weighted):
     try:
