@@ -6,63 +6,26 @@ from typing import ClassVar
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.leaves import leaf_sums
 from ensemblekit_plugins.losses.links import (
     logistic_derivatives,
     softmax_derivatives,
     softmax_in_place,
     write_both_classes,
 )
+from ensemblekit_plugins.losses.shared import CompiledLoss
 from ensemblekit_plugins.members import Constant
 
 _LEAST_PRIOR = 1e-15  # for a class that the training rows lack
-_SCORES_PER_TASK = 2**17
-
-
-class _LogLoss(ek.Loss):
-    task: ClassVar[ek.Task] = "classification"
-
-    _write_derivatives: ClassVar[Callable[..., None]]
-
-    def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
-        scores = np.array(scores, np.float64, order="F")
-        gradients, hessians = np.empty_like(scores), np.empty_like(scores)
-        type(self)._write_derivatives(*map(_by_column, (y, scores, gradients, hessians)), 0, len(y))
-        return gradients, hessians
-
-    def differentiate(
-        self,
-        labels: ek.Labels,
-        scores: ek.Floats,
-        gradients: ek.Floats,
-        hessians: ek.Floats,
-        context: ek.Context,
-    ) -> ek.Floats | None:
-        """Straight into the booster's arrays, unless a subclass has its own `derivatives`."""
-        if type(self).derivatives is not _LogLoss.derivatives:
-            return super().differentiate(labels, scores, gradients, hessians, context)
-        write, n_rows = type(self)._write_derivatives, len(scores)
-        arrays = [_by_column(array) for array in (labels.y, scores, gradients, hessians)]
-        block = max(256, _SCORES_PER_TASK * n_rows // scores.size)
-        context.map_rows(lambda rows: write(*arrays, rows.start, rows.stop), n_rows, block)
-        return hessians
-
-    def is_smooth(self, first_hessians: ek.Floats) -> bool:
-        return True
-
-    def line_search(
-        self, y: ek.Array, scores: ek.Floats, leaves: ek.Leaves, objective: ek.Objective
-    ) -> ek.Floats:
-        """A single Newton step: the exact minimum of a pure leaf is at infinity."""
-        gradients, hessians = leaf_sums(leaves, objective)
-        return -gradients / np.maximum(hessians, 1e-150)
 
 
 @ek.part("logistic")
-class Logistic(_LogLoss):
+class Logistic(CompiledLoss):
     """The log loss of two classes, or of each of several labels. Scores are log-odds."""
 
-    _write_derivatives = logistic_derivatives
+    task: ClassVar[ek.Task] = "classification"
+
+    def derivative_kernel(self) -> Callable[..., None]:
+        return logistic_derivatives
 
     def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
         margins = scores * (1 - 2 * y)
@@ -85,17 +48,20 @@ class Logistic(_LogLoss):
 
 
 @ek.part("softmax")
-class Softmax(_LogLoss):
+class Softmax(CompiledLoss):
     """The log loss of any number of classes, with a score for each."""
 
+    task: ClassVar[ek.Task] = "classification"
     keeps_order: ClassVar[bool] = False
-    _write_derivatives = softmax_derivatives
 
     hessian_factor: float = ek.setting(
         default=2.0,
         above=0,
         doc="What xgb multiplies the hessians by, as all classes step at once. XGBoost uses 2.",
     )
+
+    def derivative_kernel(self) -> Callable[..., None]:
+        return softmax_derivatives
 
     def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
         shifted = scores - scores.max(axis=1, keepdims=True)
@@ -131,11 +97,6 @@ class Softmax(_LogLoss):
     def inverse_link(self, scores: ek.Floats) -> ek.Floats:
         softmax_in_place(scores)
         return scores
-
-
-def _by_column(array: ek.Array) -> ek.Array:
-    """(columns, rows), contiguous. For the booster's Fortran-ordered arrays this is a view."""
-    return np.ascontiguousarray(array.T).reshape(-1, len(array))
 
 
 @np.errstate(over="ignore")  # infinite odds against give the right answer, zero

@@ -1,4 +1,4 @@
-"""Scores to probabilities, and on to the log loss's derivatives.
+"""Scores to probabilities, and the derivatives of the losses that have a link.
 
 These are kernels because NumPy takes microseconds for a single row, and several passes for many.
 """
@@ -81,3 +81,24 @@ def softmax_derivatives(
                 probability = slopes[row] / totals[row]
                 slopes[row] = probability - (labels[row] == label)
                 curves[row] = probability * (1 - probability)
+
+
+@kernel
+def tweedie_derivatives(
+    power: float,
+    y: ek.Floats,
+    scores: ek.Floats,
+    gradients: ek.Floats,
+    hessians: ek.Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """For rows `start:stop`. All four arrays are contiguous, (outputs, rows)."""
+    for first in range(start, scores.size, scores.shape[1]):
+        amounts, logs = at(y, first), at(scores, first)
+        slopes, curves = at(gradients, first), at(hessians, first)
+        for row in range(stop - start):
+            observed = amounts[row] * (1.0 if power == 1 else exp((1 - power) * logs[row]))
+            expected = 1.0 if power == 2 else exp((2 - power) * logs[row])
+            slopes[row] = expected - observed
+            curves[row] = (2 - power) * expected + (power - 1) * observed

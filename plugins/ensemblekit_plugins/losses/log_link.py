@@ -1,20 +1,25 @@
 """Losses for counts and amounts. Scores are the log of the mean, so exposure multiplies it."""
 
+import functools
+from abc import abstractmethod
+from collections.abc import Callable
+
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.leaves import leaf_sums
-from ensemblekit_plugins.losses.shared import refuse_targets
+from ensemblekit_plugins.losses.links import tweedie_derivatives
+from ensemblekit_plugins.losses.shared import CompiledLoss, refuse_targets
 
 _LEAST_RATE = 1e-15  # for a target that is zero throughout
 _LARGEST_SCORE = 700.0  # its exponential is still finite
 
 
-class _LogLink(ek.Loss):
+class _LogLink(CompiledLoss):
     """The Tweedie family: the variance is proportional to a power of the mean."""
 
-    def variance_power(self) -> float:
-        raise NotImplementedError
+    @abstractmethod
+    def variance_power(self) -> float: ...
 
     def uses(self, extra: ek.Extra) -> bool:
         return extra == "exposure"
@@ -34,8 +39,8 @@ class _LogLink(ek.Loss):
     def max_step(self) -> float:
         return 1.0
 
-    def is_smooth(self, first_hessians: ek.Floats) -> bool:
-        return True
+    def derivative_kernel(self) -> Callable[..., None]:
+        return functools.partial(tweedie_derivatives, self.variance_power())
 
     def start(self, labels: ek.Labels) -> ek.Floats:
         offset = labels.scores_from(np.zeros(labels.width)).reshape(labels.n_rows, -1)
@@ -66,10 +71,6 @@ class Poisson(_LogLink):
     def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
         return np.asarray(np.exp(scores) - y + y * (np.log(np.where(y > 0, y, 1.0)) - scores))
 
-    def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
-        means = np.exp(scores)
-        return means - y, means
-
 
 @ek.part("gamma")
 class Gamma(_LogLink):
@@ -84,11 +85,6 @@ class Gamma(_LogLink):
 
     def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
         return np.asarray(y * np.exp(-scores) - 1 + scores - np.log(y))
-
-    def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
-        ratios = np.exp(-scores)
-        ratios *= y
-        return 1 - ratios, ratios
 
 
 @ek.part("tweedie")
@@ -106,11 +102,3 @@ class Tweedie(_LogLink):
         low, high = 1 - self.power, 2 - self.power
         fitted = np.exp(high * scores) / high - y * np.exp(low * scores) / low
         return np.asarray(fitted + y**high / (low * high))
-
-    def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
-        observed = np.exp((1 - self.power) * scores)
-        observed *= y
-        expected = np.exp((2 - self.power) * scores)
-        gradients = expected - observed
-        expected -= (self.power - 1) * gradients
-        return gradients, expected

@@ -44,9 +44,11 @@ def test_the_start_is_as_good_as_the_numerical_one(loss, labels):
 def test_links_hold_at_extreme_scores():
     scores = np.array([[-1000.0, 0, 3], [-40, 1000, 2], [0.3, -2, 1], [1000, 1000, 0]])
     first = scores[:, :1].copy()
-    assert_allclose(Logistic().inverse_link(first), np.hstack([expit(-first), expit(first)]))
-    assert_allclose(Logistic().inverse_link(scores.copy()), expit(scores))
-    assert_allclose(Softmax().inverse_link(scores.copy()), softmax(scores, axis=1))
+    assert_allclose(
+        Logistic().inverse_link(first), np.hstack([expit(-first), expit(first)]), atol=1e-300
+    )
+    assert_allclose(Logistic().inverse_link(scores.copy()), expit(scores), atol=1e-300)
+    assert_allclose(Softmax().inverse_link(scores.copy()), softmax(scores, axis=1), atol=1e-300)
     assert np.isfinite(Logistic().derivatives(np.array([1, 0, 1, 0]), first[:, 0])).all()
 
 
