@@ -16,6 +16,7 @@ from ensemblekit.explain import explain, partial_dependence, permutation_importa
 from ensemblekit.features import Column, Features
 from ensemblekit.predictors import Explainer, Predictor, predict_in_blocks
 from ensemblekit.protocols import Learner
+from ensemblekit.report import notebook_html, write_report
 from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.sources import is_pandas
@@ -155,6 +156,8 @@ class Model:
     explain = explain
     permutation_importance = permutation_importance
     partial_dependence = partial_dependence
+    report = write_report
+    _repr_html_ = notebook_html
 
     @property
     def feature_importances(self) -> dict[str, float]:

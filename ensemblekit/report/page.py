@@ -1,0 +1,110 @@
+"""The page: its tables, and the template that they and the sections' figures fill."""
+
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from ensemblekit.explain.altering import column_of
+from ensemblekit.explain.terms import decoded, whole_number
+from ensemblekit.features import Column
+from ensemblekit.layout import number
+from ensemblekit.report import summary
+from ensemblekit.report.plots.canvas import as_svg
+from ensemblekit.report.scored import Scored
+from ensemblekit.report.sections import sections
+from ensemblekit.specs import to_toml
+
+MOST_TABLE_ROWS = 200
+_LISTED_LEVELS = 5
+
+
+def render(scored: Scored, title: str | None, seed: int) -> str:
+    model, table = scored.model, scored.data.table
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters |= {"plain": summary.plain, "number": number, "svg": as_svg}
+    return environment.get_template("page.html").render(
+        title=title or f"Model of {', '.join(model.schema.roles['y']) or 'y'}",
+        headline=summary.headline(model),
+        n_rows=table.n_rows,
+        source=None if table.source == "X" else Path(table.source).name,
+        is_weighted=scored.labels.weights is not None,
+        scores=scored.scores(),
+        baseline=_baseline(scored),
+        facts=summary.facts(model),
+        diagram=summary.diagram(model.learner),
+        diagram_style=summary.STYLE,
+        spec=to_toml(model.learner),
+        classes=_classes(scored) if scored.picks_one_class else [],
+        sections=sections(scored, whole_number("seed", seed, 0)),
+        features=_features(scored),
+        schema=model.schema,
+        version=metadata.version("ensemblekit"),
+    )
+
+
+def _baseline(scored: Scored) -> dict[str, float]:
+    """The scores of giving every row the mean of these rows' targets."""
+    if scored.model.outputs:
+        return {}
+    weights, shape = scored.labels.weights, scored.predictions.shape
+    means = [np.average(scored.truth(at), weights=weights) for at in range(shape[1])]
+    return scored.scores(np.broadcast_to(means, shape))
+
+
+def _classes(scored: Scored) -> list[dict[str, Any]]:
+    counts = scored.confusion()
+    actual, predicted, right = counts.sum(axis=1), counts.sum(axis=0), counts.diagonal()
+    names = scored.output_names
+    return [
+        {
+            "name": names[at],
+            "rows": f"{actual[at]:,.0f}",
+            "share": _percent(actual[at], actual.sum()),
+            "precision": _percent(right[at], predicted[at]),
+            "recall": _percent(right[at], actual[at]),
+        }
+        for at in np.argsort(-actual, stable=True)[:MOST_TABLE_ROWS]
+    ]
+
+
+def _features(scored: Scored) -> list[dict[str, Any]]:
+    schema, shares = scored.model.schema, summary.shares(scored.model)
+    places = sorted(range(len(schema.names)), key=lambda at: -shares.get(schema.names[at], 0))
+    rows = []
+    for at in places[:MOST_TABLE_ROWS]:
+        column, cells = schema.columns[at], column_of(scored.features, at)
+        rows.append(
+            {
+                "name": column.name,
+                "kind": schema.kind_of(column),
+                "share": _percent(shares.get(column.name, 0), bool(shares)),
+                "missing": _percent(np.isnan(cells).sum(), len(cells)),
+                "span": _span(scored, column, cells[~np.isnan(cells)]),
+            }
+        )
+    return rows
+
+
+def _span(scored: Scored, column: Column, cells: Any) -> str:
+    if column.levels is not None:
+        listed = ", ".join(summary.plain(it, 30) for it in column.levels[:_LISTED_LEVELS])
+        more = len(column.levels) - _LISTED_LEVELS
+        return listed + (f" and {more:,} more" if more > 0 else "")
+    if not len(cells):
+        return ""
+    ends = decoded(scored.model.schema, column, np.array([cells.min(), cells.max()]))
+    return " to ".join(
+        f"{it:.{10 if abs(it) >= 1e6 else 6}g}" if isinstance(it, float) else str(it) for it in ends
+    ).replace(" 00:00:00", "")
+
+
+def _percent(part: float, whole: float) -> str:
+    return f"{part / whole:.1%}" if whole else ""
