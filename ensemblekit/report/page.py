@@ -7,10 +7,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from ensemblekit.errors import PluginError
 from ensemblekit.explain.altering import column_of
 from ensemblekit.explain.terms import decoded, whole_number
 from ensemblekit.features import Column
 from ensemblekit.layout import number
+from ensemblekit.protocols import Learner
 from ensemblekit.report import summary
 from ensemblekit.report.plots.canvas import as_svg
 from ensemblekit.report.scored import Scored
@@ -41,13 +43,20 @@ def render(scored: Scored, title: str | None, seed: int) -> str:
         facts=summary.facts(model),
         diagram=summary.diagram(model.learner),
         diagram_style=summary.STYLE,
-        spec=to_toml(model.learner),
+        spec=_spec(model.learner),
         classes=_classes(scored) if scored.picks_one_class else [],
         sections=sections(scored, whole_number("seed", seed, 0)),
         features=_features(scored),
         schema=model.schema,
         version=metadata.version("ensemblekit"),
     )
+
+
+def _spec(learner: Learner) -> str:
+    try:
+        return to_toml(learner)
+    except PluginError:  # a part that is not registered has no name for a spec to use
+        return ""
 
 
 def _baseline(scored: Scored) -> dict[str, float]:

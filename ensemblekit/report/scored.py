@@ -98,4 +98,5 @@ class Scored:
         """The weight of each (actual, predicted) pair of classes."""
         width = self.predictions.shape[1]
         pairs = self.labels.y.astype(np.intp) * width + self.predictions.argmax(axis=1)
-        return np.bincount(pairs, self.labels.row_weights(), width**2).reshape(width, width)
+        totals = np.bincount(pairs, self.labels.row_weights(), width**2)
+        return totals.astype(np.float64).reshape(width, width)

@@ -10,7 +10,9 @@ from ensemblekit.layout import number
 from ensemblekit.model import Model
 from ensemblekit.parts import Part, values_of
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 _CARD_FEATURES = 8
 
 # Colours are translucent or inherited, so that they suit a dark notebook too.
@@ -106,5 +108,7 @@ def _safe(text: object, most: int | None = None) -> str:
 
 
 def _parts_among(value: Any) -> Iterator[Part]:
-    items = value.values() if isinstance(value, dict) else value if type(value) is tuple else [value]
+    items = (
+        value.values() if isinstance(value, dict) else value if type(value) is tuple else [value]
+    )
     return (item for item in items if isinstance(item, Part))

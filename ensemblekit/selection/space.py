@@ -105,9 +105,8 @@ class Space:
                 raise SpecError(error.problem if is_own else str(error))
         if not found.is_whole or self._objection_anywhere(path, found.extremes[0] + 0.5):
             return found
-        return Range(
-            **values_of(found) | {"low": float(found.extremes[0])}
-        )  # 0 to 1 is not just 0 and 1
+        low, high = found.extremes  # for a setting that takes fractions, 0 to 1 is not just 0 and 1
+        return Range(low=float(low), high=high, log=found.log, step=found.step)
 
     def _objection_anywhere(self, path: str, value: Any) -> SpecError | None:
         """Why no choice of the outer parts takes this value, if none does."""
@@ -151,7 +150,7 @@ def _entries(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]
 
 def _range(entry: Any) -> Range:
     if isinstance(entry, Mapping):
-        return Range(**entry)
+        return Range(**{**entry, "choices": _plain(entry.get("choices", ()))})
     if isinstance(entry, str) or not hasattr(entry, "__len__"):
         raise SpecError("is one value; write { low = 1, high = 9 } or a list, or set it in [model]")
     if len(entry) == 2 and all(type(it) in (int, float) for it in entry):
@@ -160,7 +159,15 @@ def _range(entry: Any) -> Range:
             f"could be a range or two choices; write {{ low = {low}, high = {high} }} "
             f"or {{ choices = [{low}, {high}] }}"
         )
-    return Range(choices=tuple(as_spec(it.item() if hasattr(it, "item") else it) for it in entry))
+    return Range(choices=_plain(entry))
+
+
+def _plain(choices: Any) -> Any:
+    """As a spec would hold them, so that a history can."""
+    choices = choices.tolist() if hasattr(choices, "tolist") else choices
+    if not isinstance(choices, list | tuple | range):
+        return choices
+    return [as_spec(it.item() if hasattr(it, "item") else it) for it in choices]
 
 
 def _usual(held: Any, prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:

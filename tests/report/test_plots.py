@@ -58,7 +58,9 @@ def test_residuals_on_the_users_own_axes():
     model, ax = ek.fit(SMALL, X, AMOUNTS), Figure().add_subplot()
     before = dict(matplotlib.rcParams.copy())
     assert plots.residuals(model, X, AMOUNTS, ax=ax) is ax.figure
-    assert_allclose(np.sort(ax.collections[0].get_offsets()[:, 1]), np.sort(AMOUNTS - model.predict(X)))
+    assert_allclose(
+        np.sort(ax.collections[0].get_offsets()[:, 1]), np.sort(AMOUNTS - model.predict(X))
+    )
     assert plots.tree(model)._repr_svg_().startswith("<svg")
     assert dict(matplotlib.rcParams.copy()) == before
 

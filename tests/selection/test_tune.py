@@ -10,7 +10,7 @@ import pytest
 
 import ensemblekit as ek
 from ensemblekit.selection.space import Space
-from ensemblekit_plugins.trees import binning, nursery
+from ensemblekit_plugins.trees import Tree, binning, nursery
 
 SMALL = {"type": "xgb", "n_estimators": 3, "learner": {"type": "tree", "max_depth": 1}}
 SEARCH = {
@@ -93,6 +93,13 @@ def test_a_setting_is_searched_only_for_the_parts_that_have_it():
         {"sampler": "subsample", "sampler.fraction": 0.5},
         {"sampler": "subsample", "sampler.fraction": 0.8},
     ]
+
+
+def test_choices_may_be_parts_or_numpy_values(tmp_path):
+    search = {"learner": {"choices": [Tree(max_depth=2)]}, "n_estimators": np.arange(1, 4)}
+    tune(search=search, trials=2, history=tmp_path / "trials.json")
+    found = tune(search=search, history=tmp_path / "trials.json")
+    assert (len(found.trials), found.learner.learner) == (4, Tree(max_depth=2))
 
 
 def test_a_refused_trial_is_reported_and_the_search_goes_on():

@@ -132,7 +132,9 @@ def _curves(ax: Axes, found: PartialDependence, means: Floats, measure: str) -> 
 
 def _heat_map(ax: Axes, found: PartialDependence, means: Floats, measure: str) -> None:
     figure_of(ax).colorbar(ax.pcolormesh(means.T, cmap="Blues"), ax=ax, label=measure)
-    for axis, name, grid in zip((ax.xaxis, ax.yaxis), found.feature_names, found.grids, strict=True):
+    for axis, name, grid in zip(
+        (ax.xaxis, ax.yaxis), found.feature_names, found.grids, strict=True
+    ):
         places = np.arange(0, len(grid), 1 + len(grid) // 8 if _is_ordered(grid) else 1)
         cells = [f"{it:.6g}" if isinstance(it, float) else label(it, 14) for it in grid[places]]
         axis.set_ticks(places + 0.5, cells, rotation=90 * (axis is ax.xaxis))

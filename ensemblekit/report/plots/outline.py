@@ -35,7 +35,7 @@ def tree(model: Model, member: int = 0, *, depth: int = 3, ax: Axes | None = Non
     """The top `depth` levels of one of the model's trees, from its root on the left."""
     root, depth = _read(model, member), whole_number("depth", depth, 1)
     placed = [*_place(root, 0, depth, itertools.count())]
-    n_levels, n_rows = (max(it[at] for it in placed) + 1 for at in (1, 2))
+    n_levels, n_rows = max(it[1] for it in placed) + 1, max(it[2] for it in placed) + 1
     with canvas(ax, 2.4 * n_levels, 0.3 + 0.66 * n_rows) as ax:
         rows = {id(node): row for node, _, row in placed}
         for node, level, row in placed:

@@ -71,10 +71,10 @@ def calibration(
             # Tenths show the confident ends, and quantiles a class that is never likely.
             is_rare = np.quantile(said, 0.99) < 0.5
             bins = _quantile_bins(said, 10) if is_rare else np.minimum(said * 10, 9).astype(int)
-            points = _means(bins, weights, said, truth)
-            lines += ax.plot(*points, lw=1.2)
+            mean, observed = _means(bins, weights, said, truth)
+            lines += ax.plot(mean, observed, lw=1.2)
             shares = np.bincount(bins, weights)[np.unique(bins)] / weights.sum()
-            ax.scatter(*points, s=8 + 110 * np.sqrt(shares), color=lines[-1].get_color(), lw=0)
+            ax.scatter(mean, observed, 8 + 110 * np.sqrt(shares), color=lines[-1].get_color(), lw=0)
         _diagonal(ax, 0)
         legend(ax, lines, [label(scored.output_names[at]) for at in outputs])
         ax.set(xlabel="predicted probability", ylabel="observed frequency")
