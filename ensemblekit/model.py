@@ -23,7 +23,7 @@ from ensemblekit.tables.sources import is_pandas
 from ensemblekit.targets import Task
 from ensemblekit.threads import MAX_THREADS, available_threads
 
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_FLOATS = frozenset((np.dtype(np.float32), np.dtype(np.float64)))
 _FEW_ROWS = 256
 
 
@@ -41,8 +41,8 @@ class Model:
         self.threads = threads
         self.classes: Array | None = None if schema.classes is None else np.array(schema.classes)
         self._is_multi_label = schema.n_targets > 1
-        # The width of an array that needs no encoding, if there can be one.
-        is_direct = schema.is_numeric and not schema.needs_offset
+        # The width of an array that needs no encoding beyond its categories, if there can be one.
+        is_direct = schema.has_plain_numbers and not schema.needs_offset
         self._direct_width = len(schema.columns) if is_direct else -1
 
     def __repr__(self) -> str:
@@ -92,20 +92,18 @@ class Model:
     def raw_predict(self, X: Any, offset: Any = None, exposure: Any = None) -> Floats:
         """The predictor's (rows, width) answer: numbers, or probabilities."""
         if offset is None and exposure is None:
-            # A service asks for one row at a time, so those skip all that a table needs.
+            # A service asks for a row or a few at a time, so those skip all that a table needs.
+            schema, rows = self.schema, None
             if type(X) is np.ndarray:
-                if (
-                    X.ndim == 2
-                    and 0 < len(X) <= _FEW_ROWS
-                    and X.shape[1] == self._direct_width
-                    and (X.dtype is _FLOAT64 or X.dtype is _FLOAT32)
-                    and X.flags.aligned
-                ):
-                    return self.predictor.predict(Features(X, self.schema.columns))
-            elif type(X) is dict and not self.schema.needs_offset:
-                row = self.schema.encode_row(X)
-                if row is not None:
-                    return self.predictor.predict(Features(row, self.schema.columns))
+                if X.ndim == 2 and X.shape[1] == self._direct_width and X.dtype in _FLOATS:
+                    if not schema.is_numeric:
+                        rows = schema.recode_row(X[0]) if len(X) == 1 else None
+                    elif 0 < len(X) <= _FEW_ROWS and X.flags.aligned:
+                        rows = X
+            elif type(X) is dict and not schema.needs_offset:
+                rows = schema.encode_row(X)
+            if rows is not None:
+                return self.predictor.predict(Features(rows, schema.columns))
         features = self.encode(X, offset=offset, exposure=exposure)
         if not features.n_rows:
             return self._predict_blank_row()[:0]

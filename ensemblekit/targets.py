@@ -113,6 +113,12 @@ class Penalty:
     gamma: float = 0.0
     min_child_weight: float = 0.0
 
+    def best_values(self, gradients: Floats, hessians: Floats) -> Floats:
+        """The values of leaves with these sums: -G / (H + lambda), once L1 has shrunk G."""
+        pull = gradients.clip(-self.reg_alpha, self.reg_alpha) - gradients
+        stiffness = hessians + self.reg_lambda
+        return np.asarray(pull / np.where(stiffness > 0, stiffness, np.inf))
+
     def of(self, leaf_weights: Floats) -> float:
         """The penalty of a tree with these leaf weights."""
         squares, sizes = np.square(leaf_weights).sum(), np.abs(leaf_weights).sum()

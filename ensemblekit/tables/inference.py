@@ -14,7 +14,7 @@ from ensemblekit.features import Column, TrainingFeatures
 from ensemblekit.tables import checks
 from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.levels import by_frequency
-from ensemblekit.tables.matrices import map_columns, stack
+from ensemblekit.tables.matrices import map_columns
 from ensemblekit.tables.quantiles import quantiles_of
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
@@ -67,7 +67,8 @@ def prepare(data: Dataset, task: Task | None, context: Context) -> Prepared:
         classes=classes,
         n_targets=len(data.given["y"].names),
     )
-    values, offset = _encode(schema, kept, data, context), checks.offset_of(data)
+    encoded = schema.features(data, context, {it.column.name: it.values for it in kept})
+    values, offset = encoded.values, encoded.offset
     features = TrainingFeatures(values, schema.columns, offset, weights)
     schema = attrs.evolve(schema, quantiles=quantiles_of(features, weights))  # type: ignore[misc]
     return Prepared(schema, features, schema.labels(data, offset))
@@ -161,11 +162,3 @@ def _report(table: Table, left_out: dict[str, str], has_features: bool) -> None:
             remedy = "name it" if _UNNAMED.fullmatch(name) else "list it as categorical"
             message = f"column {name!r} is left out, as {why}; to use it, {remedy}"
             warnings.warn(message, EnsembleKitWarning, stacklevel=4)
-
-
-def _encode(schema: Schema, kept: list[_Feature], data: Dataset, context: Context) -> Any:
-    table = data.table
-    if table.matrix is not None:
-        return schema.features(data, context).values
-    columns = map_columns(lambda it: schema.encode(it.column, it.values), kept, table, context)  # type: ignore[arg-type]
-    return stack(columns, table, context)

@@ -10,6 +10,7 @@ import numpy as np
 from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.tables.values import Values, level_of
 
+_SMALL_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,6}")
 _ZERO_PADDED = re.compile(r"0\d")
 
 
@@ -52,6 +53,11 @@ class LevelIndex:
         if self._codes_by_number is None:
             self._codes_by_number = {_number(name): at for name, at in self._codes.items()}
         return self._codes_by_number.get(number, -1)
+
+    def whole_numbers(self) -> dict[float, float]:
+        """The code of each level that is a small whole number."""
+        found = (float(level) for level in self._codes if _SMALL_WHOLE.fullmatch(level))
+        return {number: float(self.code(number)) for number in found}
 
     def codes(self, values: Values) -> Integers:
         codes, distinct = values.coded()

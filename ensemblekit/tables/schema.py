@@ -58,7 +58,12 @@ class Schema(Fitted):
     @functools.cached_property
     def is_numeric(self) -> bool:
         """Whether a matrix of numbers needs no encoding."""
-        return not self._indexes and set(self.kinds.values()) <= {"boolean"}
+        return not self._indexes and self.has_plain_numbers
+
+    @functools.cached_property
+    def has_plain_numbers(self) -> bool:
+        """Whether a matrix of numbers needs no encoding outside its categories."""
+        return set(self.kinds.values()) <= {"boolean"}
 
     def kind_of(self, column: Column) -> Literal["number", "boolean", "date", "category", "empty"]:
         return self.kinds.get(column.name, "number") if column.levels is None else "category"
@@ -96,7 +101,10 @@ class Schema(Fitted):
                 raise DataError(f"{table.source} lacks the model's {role}; {column}pass {role}=")
         return Dataset.of(table, chosen)
 
-    def features(self, data: Dataset, context: Context) -> Features:
+    def features(
+        self, data: Dataset, context: Context, read: Mapping[str, Values | None] | None = None
+    ) -> Features:
+        """The encoded table. `read` has the values of any columns that were read before."""
         table = self.matched(data)
         offset = checks.offset_of(data)
         if table.matrix is not None and self.is_numeric:
@@ -105,7 +113,23 @@ class Schema(Fitted):
             return Features(as_floats(kept), self.columns, offset)
         if not isinstance(table.matrix, np.ndarray | None):
             raise DataError(f"{table.source} is sparse, but the model has categories or dates")
-        encoded = map_columns(lambda it: self._read(it, table), self.columns, table, context)
+
+        def encode(column: Column) -> Array:
+            values = read.get(column.name) if read else None
+            return self._read(column, table) if values is None else self.encode(column, values)
+
+        if table.matrix is not None and self.has_plain_numbers and tuple(table.names) == self.names:
+            # Copied whole: a column at a time would read a row-major matrix many times over.
+            matrix = as_floats(table.matrix).copy("K")
+            places = [place for place, it in enumerate(self.columns) if it.levels is not None]
+            map_columns(
+                lambda at: np.copyto(matrix[:, at], encode(self.columns[at])),
+                places,
+                table,
+                context,
+            )
+            return Features(matrix, self.columns, offset)
+        encoded = map_columns(encode, self.columns, table, context)
         return Features(stack(encoded, table, context), self.columns, offset)
 
     def matched(self, data: Dataset) -> Table:
@@ -150,6 +174,22 @@ class Schema(Fitted):
             return np.array([[encode(row[name]) for name, encode in self._cell_encoders]])
         except (KeyError, TypeError, ValueError, OverflowError):
             return None
+
+    def recode_row(self, row: Array) -> Floats | None:
+        """A row of floats with its categories as codes, or None if it needs a table's care."""
+        cells = row.tolist()
+        try:
+            for place, codes in self._codes_by_number:
+                if cells[place] == cells[place]:
+                    cells[place] = codes[cells[place]]
+        except KeyError:
+            return None
+        return np.array([cells])
+
+    @functools.cached_property
+    def _codes_by_number(self) -> list[tuple[int, dict[float, float]]]:
+        places = {name: place for place, name in enumerate(self.names)}
+        return [(places[name], index.whole_numbers()) for name, index in self._indexes.items()]
 
     @functools.cached_property
     def _cell_encoders(self) -> list[tuple[str, Callable[[Any], float]]]:

@@ -74,11 +74,18 @@ class Values:
 
 def distinct_numbers(data: Array) -> tuple[Array, Integers]:
     """The sorted distinct numbers, and each row's place among them."""
-    if len(data) and float(data.min()) >= 0 and float(data.max()) < min(len(data), 2**16):
-        small = data.astype(np.intp)
-        if (small == data).all():  # such as labels, which are counted faster than sorted
+    data = np.ascontiguousarray(data)
+    lowest, highest = (float(end.reduce(data)) if len(data) else -1.0 for end in (np.fmin, np.fmax))
+    if lowest >= 0 and highest < min(len(data), 2**16):
+        whole = (
+            np.fmin(data, np.float32(highest + 1)) if data.dtype.kind == "f" else data
+        )  # NaN comes last
+        small = whole.astype(np.intp)
+        if (small == whole).all():  # such as labels, which are counted faster than sorted
             is_present = np.bincount(small) > 0
-            return np.flatnonzero(is_present).astype(data.dtype), (is_present.cumsum() - 1)[small]
+            found = np.flatnonzero(is_present)
+            distinct = np.where(found > highest, np.nan, found).astype(data.dtype)
+            return distinct, (is_present.cumsum() - 1).take(small)
     distinct = np.unique(data)
     return distinct, np.searchsorted(distinct, data)
 

@@ -41,7 +41,7 @@ class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
         return kind.target[kind.target.fields.index(name)]
 
 
-@extending.lower_getattr_generic(_ReferenceType)
+@extending.lower_getattr_generic(_ReferenceType)  # type: ignore[untyped-decorator]
 def _load_field(context: Any, builder: Any, kind: _ReferenceType, address: Any, name: str) -> Any:
     whole = builder.bitcast(address, context.get_value_type(kind.target).as_pointer())
     return builder.load(cgutils.gep_inbounds(builder, whole, 0, kind.target.fields.index(name)))

@@ -62,7 +62,7 @@ def post(board: ek.Array, n_tasks: int) -> int:
 
 @subroutine
 def task_count(notice: int) -> int:
-    return notice & _TASK_MASK
+    return int(notice & _TASK_MASK)
 
 
 @subroutine

@@ -133,20 +133,17 @@ def _leaf_values(target: ek.Target, leaves: ek.Integers, n_leaves: int) -> ek.Fl
     rows, weights = leaves.astype(np.intp), target.weights
 
     def sums(values: ek.Array) -> ek.Floats:
-        weighted = values.T if weights is None else values.T * weights
-        totals = [np.bincount(rows, column, n_leaves) for column in np.atleast_2d(weighted)]
-        return np.column_stack(totals)
+        weighted = np.atleast_2d(values.T if weights is None else values.T * weights)
+        return np.column_stack([np.bincount(rows, column, n_leaves) for column in weighted])
 
+    sizes: ek.Array = np.bincount(rows, weights, n_leaves)[:, None]
     if isinstance(target, ek.Objective):
-        penalty = target.penalty or ek.Penalty()
-        totals = -sums(target.gradients)
-        totals -= totals.clip(-penalty.reg_alpha, penalty.reg_alpha)
-        hessians = np.ones(len(leaves)) if target.hessians is None else target.hessians
-        sizes = sums(hessians) + penalty.reg_lambda
-    elif (labels := target.as_labels()).n_classes and labels.y.ndim == 1:
+        sizes = sizes if target.hessians is None else sums(target.hessians)
+        return (target.penalty or ek.Penalty()).best_values(sums(target.gradients), sizes)
+    labels = target.as_labels()
+    if labels.n_classes and labels.y.ndim == 1:
         cells = np.bincount(rows * labels.width + labels.y, weights, n_leaves * labels.width)
-        totals = cells.reshape(n_leaves, -1).astype(np.float64, copy=False)
-        sizes = totals @ np.ones((labels.width, 1))
+        totals: ek.Array = cells.reshape(n_leaves, -1)
     else:
-        totals, sizes = sums(labels.y), np.bincount(rows, weights, n_leaves)[:, None]
+        totals = sums(labels.y)
     return totals / np.where(sizes > 0, sizes, np.inf)

@@ -12,7 +12,7 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.trees.explaining.integrating import Quadrature, integrate, new_path
 from ensemblekit_plugins.trees.explaining.touring import Tour, plan_tour
-from ensemblekit_plugins.trees.predicting.packed import TreeArrays
+from ensemblekit_plugins.trees.predicting.layouts import TreeArrays
 
 
 def tree_explainer(

@@ -9,7 +9,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.kernels import kernel, subroutine
 from ensemblekit_plugins.kernels.primitives import as_int
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET
-from ensemblekit_plugins.trees.predicting.packed import TreeArrays, all_sets
+from ensemblekit_plugins.trees.predicting.layouts import TreeArrays, all_sets
 
 STOP = np.dtype(
     [

@@ -113,13 +113,13 @@ def _fetch(array: ek.Array, first: int, stop: int) -> None:
 @kernel
 def walk(
     matrix: Strided,
+    out: ek.Floats,
     forks: ek.Array,
     sets: ek.Array,
     roots: ek.Array,
     values: ek.Floats,
     columns: ek.Array,
     start: ek.Floats,
-    out: ek.Floats,
 ) -> None:
     """Set each row of `out` to `start` plus its leaves, in the order of the trees.
 

@@ -96,4 +96,4 @@ def tally_at_random(tree: Sapling, work: Tallies, rows: Pointer, column: int) ->
                 cell[HEAD + int(head[CLASS])] += head[HESSIAN]
         for first in range(0, size, 4):
             store(at(rest, first), load(at(rest, first), 4) - load(at(cell, first), 4))
-    return n_present
+    return int(n_present)
