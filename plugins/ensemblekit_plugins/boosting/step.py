@@ -82,7 +82,7 @@ class Step:
             own = derivatives.column(column)
             leaves = _leaves(member.leaves, len(member.answers), column, own)
             if self.is_newton or own.hessians is None:
-                return _newton_steps(*leaf_sums(leaves, own), self.penalty or ek.Penalty())
+                return (self.penalty or ek.Penalty()).best_values(*leaf_sums(leaves, own))
             return self.loss.line_search(self.y, self.scores, leaves, own)
 
         columns = range(self.scores.shape[1])
@@ -143,10 +143,4 @@ def _leaves(of_row: ek.Integers, count: int, column: int, objective: ek.Objectiv
 
 def penalized(values: ek.Floats, hessian_sums: ek.Floats, penalty: ek.Penalty) -> ek.Floats:
     """Where L1 and L2 move leaf values that are the best without them."""
-    return _newton_steps(-values * hessian_sums, hessian_sums, penalty)
-
-
-def _newton_steps(gradients: ek.Floats, hessians: ek.Floats, penalty: ek.Penalty) -> ek.Floats:
-    pull = gradients.clip(-penalty.reg_alpha, penalty.reg_alpha) - gradients
-    stiffness = hessians + penalty.reg_lambda
-    return np.asarray(pull / np.where(stiffness > 0, stiffness, np.inf))
+    return penalty.best_values(-values * hessian_sums, hessian_sums)

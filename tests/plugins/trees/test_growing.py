@@ -26,7 +26,7 @@ def target_of(kind, signal, rng, **given):
         n_classes = 2 if kind == "two classes" else 5
         ranks = signal.argsort().argsort() * n_classes // len(signal)
         return ek.Labels(y=ranks.astype(np.int32), n_classes=n_classes, **given)
-    outputs = np.column_stack([signal, *rng.normal(signal**2, 1, (4, len(signal)))])
+    outputs = np.column_stack([signal, *rng.normal(np.abs(signal), 1, (4, len(signal)))])
     penalty = ek.Penalty(reg_lambda=1.5)
     return {
         "numbers": ek.Labels(y=signal, **given),
