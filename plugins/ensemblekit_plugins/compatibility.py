@@ -2,6 +2,8 @@
 
 import itertools
 
+import numpy as np
+
 import ensemblekit as ek
 from ensemblekit_plugins.class_weights import ClassWeighted
 from ensemblekit_plugins.trees import Tree
@@ -41,12 +43,20 @@ def require_boostable(learner: ek.Learner) -> None:
             "learner",
         )
     require_estimates(learner)
-    if any(isinstance(part, ek.Loss) and part.uses("exposure") for part in learner.parts()):
+    if any(not _fits_any_sign(part) for part in learner.parts() if isinstance(part, ek.Loss)):
         raise ek.SpecError(
             "predicts only positive numbers, but a booster's members fit gradients of either "
             "sign; move its loss to the outer booster",
             "learner",
         )
+
+
+def _fits_any_sign(loss: ek.Loss) -> bool:
+    try:
+        loss.check(ek.Labels(y=np.array([-2.0, 2.0])))
+    except ek.DataError:
+        return False
+    return not loss.uses("exposure")
 
 
 def is_monotone(learner: ek.Learner) -> bool:

@@ -24,13 +24,14 @@ BOOSTERS = ["gradient_boosting", "xgb", "dart"]
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, (300, 3))
 SIGNAL = X[:, 0] + np.sin(5 * X[:, 0]) + X[:, 1] * (1 + X[:, 2]) + RNG.normal(0, 0.3, 300)
+SHARES = 1 / (1 + np.exp(-SIGNAL))  # which every loss for numbers can score
 
 
 def fit(learner, classify=False, **options):
     is_classes = (
         learner.implied_task() or ("classification" if classify else "")
     ) == "classification"
-    y, task = (SIGNAL > 0.3, "classification") if is_classes else (np.exp(SIGNAL / 2), "regression")
+    y, task = (SIGNAL > 0.3, "classification") if is_classes else (SHARES, "regression")
     group = np.arange(len(X)) // 10 if learner.uses("groups") else None
     return ek.fit(learner, X, y, task=task, group=group, **options)
 

@@ -19,7 +19,7 @@ BUILT_IN = sorted(
     if entry.distribution == "ensemblekit" and issubclass(entry.cls, KINDS) and name not in APART
 )
 SMALL = {"type": "xgb", "n_estimators": 3}
-REQUIRED = {"learner": SMALL, "learners": [SMALL, "tree"]}
+REQUIRED = {"members": ["auto"], "learner": SMALL, "learners": [SMALL, "tree"]}
 
 
 def check(part):
