@@ -9,7 +9,7 @@ def number(value: float, like: float | None = None) -> str:
     size = abs(like or value)
     if not 1e-4 <= size < 1e15:
         return f"{value:.4g}"
-    return f"{value:.{max(0, 3 - math.floor(math.log10(size)))}f}"
+    return f"{value:z.{max(0, 3 - math.floor(math.log10(size)))}f}"
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -8,6 +8,7 @@ import typer
 from ensemblekit import selection
 from ensemblekit.cli import options
 from ensemblekit.cli.console import show, tell
+from ensemblekit.errors import DataError
 from ensemblekit.files.reading import DataFile, TextFormat
 from ensemblekit.layout import number
 from ensemblekit.specs import parse_overrides
@@ -53,8 +54,8 @@ def tune(
     text_format: TextFormat,
 ) -> None:
     """Search a spec's settings by cross-validation, and write the winner as a plain spec."""
-    options.check_output(output, data, Path(spec), history)
-    history = history or (output and output.with_suffix(".trials.json"))
+    options.check_output(output, data, Path(spec))
+    history = _history_path(history, output)
     options.check_output(history, data, Path(spec))
     try:
         tuning = selection.tune(
@@ -90,6 +91,14 @@ def tune(
     start, saved = tuning.trials[0], f"; saved {output}" if output else ""
     scores = f"{number(start.score)} untuned, {number(tuning.best.score)} at best"
     tell(f"{start.metric} in {len(tuning.trials)} trials: {scores}{saved}")
+
+
+def _history_path(history: Path | None, output: Path | None) -> Path | None:
+    if output is None or (output.exists() and not output.is_file()):  # as a pipe is
+        return history
+    if history and history.resolve() == output.resolve():
+        raise DataError(f"{output} is both the output and the history; name two files")
+    return history or output.with_suffix(".trials.json")
 
 
 def _tell_latest(tuning: selection.Tuning) -> None:

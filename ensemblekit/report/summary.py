@@ -9,6 +9,7 @@ from ensemblekit.errors import EnsembleKitError
 from ensemblekit.layout import number
 from ensemblekit.model import Model
 from ensemblekit.parts import Part, values_of
+from ensemblekit.specs.toml import inline
 
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -26,7 +27,7 @@ STYLE = """
 .ek-settings { display: flex; flex-wrap: wrap; gap: 2px 16px; font-size: 13px; margin-top: 4px; }
 .ek-usual { opacity: .6; }
 .ek-inner { display: flex; flex-wrap: wrap; gap: 8px; margin-top: 8px; }
-.ek-inner > * { flex: 1 1 160px; }
+.ek-inner > * { flex: 1 1 220px; }
 .ek-card { font: 14px/1.5 system-ui, sans-serif; max-width: 720px; display: grid; gap: 8px; }
 .ek-bars { display: grid; grid-template-columns: fit-content(50%) 1fr auto; gap: 2px 10px;
   align-items: center; font-size: 13px; overflow-wrap: anywhere; }
@@ -73,7 +74,7 @@ def diagram(part: Part, role: str = "model") -> str:
             boxes += [diagram(it, name) for it in inner]
         elif value is not None:
             is_usual = type(value) is type(usual := part.default_of(name)) and value == usual
-            text = _safe(str(value).lower() if isinstance(value, bool) else value, 200)
+            text = _safe(value if isinstance(value, str) else inline(value), 200)
             shown = f' class="ek-usual">{name} {text}' if is_usual else f">{name} <b>{text}</b>"
             settings.append((is_usual, f"<span{shown}</span>"))
     title = getattr(part, "type_name", type(part).__name__)

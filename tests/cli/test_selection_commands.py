@@ -53,4 +53,5 @@ def test_tune_resumes_and_writes_a_spec_that_fits_alone(run):
 
 def test_inputs_are_never_overwritten(run):
     assert "is an input" in run("tune d.csv --spec s.toml -o s.toml", fails=True).err
+    assert "name two files" in run("tune d.csv -o a --history a", fails=True).err
     assert "is an input" in run("compare d.csv xgb --predictions d.csv", fails=True).err

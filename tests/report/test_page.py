@@ -106,6 +106,16 @@ def test_other_kinds_of_model(odd, tmp_path, monkeypatch, spec, data, y, roles, 
     assert section_keys(odd / "page.html") - section_keys(tmp_path / "page.html") == lacks
 
 
+def test_an_unregistered_learner_has_a_page_without_a_spec(tmp_path):
+    class Mine(ek.Learner):
+        def fit(self, features, target, context):
+            return ek.load_spec("linear").fit(features, target, context)
+
+    ek.fit(Mine(), X[:, :1], Y).report(X[:, :1], Y, path=tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "<b>Mine</b>" in page and "As a spec" not in page
+
+
 def test_a_notebook_needs_no_extra_but_the_page_does(odd, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     monkeypatch.setitem(sys.modules, "jinja2", None)

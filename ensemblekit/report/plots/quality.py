@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ensemblekit.arrays import Floats
+from ensemblekit.arrays import Array, Floats
 from ensemblekit.errors import SpecError, suggest
 from ensemblekit.model import Model
 from ensemblekit.report.plots.canvas import (
@@ -68,9 +68,8 @@ def calibration(
         lines = []
         for at in outputs:
             said, truth = scored.predictions[:, at], scored.truth(at)
-            # Tenths show the confident ends, and quantiles a class that is never likely.
-            is_rare = np.quantile(said, 0.99) < 0.5
-            bins = _quantile_bins(said, 10) if is_rare else np.minimum(said * 10, 9).astype(int)
+            top = np.quantile(said, 0.995)  # a rare class may never be likely
+            bins = np.minimum(said * 10 / (top if 0 < top < 0.5 else 1), 9).astype(int)
             mean, observed = _means(bins, weights, said, truth)
             lines += ax.plot(mean, observed, lw=1.2)
             shares = np.bincount(bins, weights)[np.unique(bins)] / weights.sum()
@@ -137,7 +136,8 @@ def residuals(
         ax.locator_params(axis="x", nbins=6)
         _scatter(ax, said, truth - said)
         ax.axhline(0, color=GREY, lw=1, ls="--")
-        means = _means(_quantile_bins(said, 10), weights, said, truth - said)
+        tenths = np.searchsorted(np.quantile(said, np.arange(1, 10) / 10), said)
+        means = _means(tenths, weights, said, truth - said)
         ax.plot(*means, color=ORANGE, marker="o", ms=3)
         ax.set(xlabel=f"predicted {name}", ylabel="actual minus predicted")
         ax.grid(True)
@@ -170,11 +170,7 @@ def _numbers(scored: Scored, output: int | str | None) -> tuple[str, Floats, Flo
     return name, said, scored.truth(at), scored.labels.row_weights()
 
 
-def _quantile_bins(values: Floats, count: int) -> Any:
-    return np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
-
-
-def _means(bins: Any, weights: Floats, *columns: Floats) -> list[Floats]:
+def _means(bins: Array, weights: Floats, *columns: Floats) -> list[Floats]:
     totals = np.bincount(bins, weights)
     return [np.bincount(bins, weights * it)[totals > 0] / totals[totals > 0] for it in columns]
 
