@@ -21,10 +21,10 @@ WEIGHTS = _rng.integers(0, 4, N_ROWS).astype(np.float64)
 
 
 def examples(task: Task | None, has_groups: bool) -> list[Labels]:
-    """Positive numbers, two classes and three classes: those of them that suit the task."""
+    """Numbers between 0 and 1, two classes and three classes: those that suit the task."""
     groups = np.arange(N_ROWS, dtype=np.int32) // 12 if has_groups else None
     targets = {
-        None: np.exp(SIGNAL),
+        None: 1 / (1 + np.exp(-2 * SIGNAL)),
         2: np.digitize(SIGNAL, [0.2]).astype(np.int32),
         3: np.digitize(SIGNAL, [-0.3, 0.4]).astype(np.int32),
     }

@@ -11,8 +11,8 @@ from ensemblekit_plugins import Mean, Sklearn, Squared, Tree
 from plugins.example import ensemblekit_example as example
 
 KINDS = (ek.Loss, ek.Sampler, ek.Combiner, ek.Learner)
-# One cannot be saved, one cannot fit, and one takes only targets from 0 to 1.
-APART = ("sklearn", "imported", "proportion")
+# One cannot be saved, and the other cannot fit.
+APART = ("sklearn", "imported")
 BUILT_IN = sorted(
     name
     for name, (entry, *_) in registry().claims.items()
