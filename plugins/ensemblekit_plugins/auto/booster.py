@@ -77,7 +77,8 @@ class _SmoothStep(Step):
         count = len(tree.leaf_values)
         leaves = ek.Leaves(of_row=of_row, count=count, column=0, weights=asked.weights)
         values, scratch = np.empty((len(columns), count)), np.empty((len(tree.nodes), 3))
-        terms = (self.smoothing, self.penalty.reg_lambda, self.penalty.reg_alpha)
+        reg_lambda = self.penalty.reg_lambda / len(columns)  # the splits' hessians were summed
+        terms = (self.smoothing, reg_lambda, self.penalty.reg_alpha, self.loss.max_step())
         for column, derivatives in enumerate(columns):
             _smooth(tree.nodes, *leaf_sums(leaves, derivatives), terms, scratch, values[column])
         return self._shrunk(Trained(tree, tree.leaf_values, of_row), values.T.copy())
@@ -92,12 +93,12 @@ def _smooth(
     nodes: ek.Array,
     gradients: ek.Floats,
     hessians: ek.Floats,
-    terms: tuple[float, float, float],
+    terms: tuple[float, float, float, float],
     scratch: ek.Floats,
     values: ek.Floats,
 ) -> None:
     """Newton steps from the root down, each with a penalty on leaving its parent's."""
-    smoothing, reg_lambda, reg_alpha = terms
+    smoothing, reg_lambda, reg_alpha, limit = terms
     pulls, sizes, priors = scratch[:, 0], scratch[:, 1], scratch[:, 2]
     for node in range(len(nodes) - 1, -1, -1):
         child = nodes[node].child
@@ -113,6 +114,6 @@ def _smooth(
         value = (pull + smoothing * priors[node]) / stiffness if stiffness > 0 else 0.0
         child = nodes[node].child
         if nodes[node].column == LEAF:
-            values[child] = value
+            values[child] = min(max(value, -limit), limit)
         else:
             priors[child] = priors[child + 1] = value

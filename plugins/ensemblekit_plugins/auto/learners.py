@@ -16,7 +16,6 @@ from ensemblekit_plugins.class_weights import ClassWeighted
 from ensemblekit_plugins.derived import Calendar, Crosses, Deriver, TargetStatistics
 from ensemblekit_plugins.losses import Softmax, default_loss
 from ensemblekit_plugins.members import Constant
-from ensemblekit_plugins.samplers import Subsample
 from ensemblekit_plugins.trees import Tree
 
 _PICKS_PER_MEMBER = 3
@@ -31,7 +30,7 @@ class SelfTuning(ClassWeighted):
     )
     n_estimators: int = ek.setting(default=4000, at_least=1, doc="The most rounds to run.")
     validation_rows: int = ek.setting(
-        default=1000, at_least=1, doc="Hold out a fifth of the rows at a time, until this many."
+        default=2000, at_least=1, doc="Hold out a fifth of the rows at a time, until this many."
     )
     by_time: str | bool = ek.setting(
         default=False, doc="Hold out the latest rows: by this column, or by row order if true."
@@ -115,12 +114,14 @@ class Auto(SelfTuning):
     learning_rate: float | None = ek.setting(
         default=None, above=0, doc="Omitted: it grows with the rows."
     )
-    smoothing: float = ek.setting(
-        default=10.0, at_least=0, doc="How hard leaves are pulled toward their parents."
+    smoothing: float | None = ek.setting(
+        default=None,
+        at_least=0,
+        doc="Pulls leaves toward their parents. Omitted: 10, or 0 for many classes.",
     )
-    reg_lambda: float = ek.setting(default=0.3, at_least=0, doc="The L2 penalty on leaf weights.")
+    reg_lambda: float = ek.setting(default=0.5, at_least=0, doc="The L2 penalty on leaf weights.")
     sampler: ek.Sampler | None = ek.setting(
-        default=Subsample(fraction=0.8), doc="Which rows each round sees."
+        default=None, doc="Which rows each round sees. Omitted: 80%, or all for many classes."
     )
     learner: Tree = ek.setting(
         default=Tree(colsample_bytree=0.7),

@@ -7,24 +7,31 @@ from ensemblekit_plugins.auto.booster import SmoothBoosting
 from ensemblekit_plugins.auto.copies import changed
 from ensemblekit_plugins.auto.problem import Problem
 from ensemblekit_plugins.auto.trial import Trial
+from ensemblekit_plugins.samplers import Subsample
 from ensemblekit_plugins.trees import Tree
 
 if TYPE_CHECKING:
     from ensemblekit_plugins.auto.learners import Auto
 
 _TRIAL_HASTE = 2.0  # a trial takes steps this much longer than the final fit does, and so fewer
+_TOP_RATE = 0.1
+_SMOOTHING = 10.0
 _FEWEST_BINS = 16
 
 
 def booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
     shares_trees = problem.labels.task == "classification" and problem.n_scores > 1
-    # Many classes are often nearly separable, which leaves tiny hessians to pull against.
-    smoothing = 0.0 if shares_trees else auto.smoothing * min(1.0, problem.n_rows / 1000)
+    # Many classes are often nearly separable. The few rows still in doubt then have all of the
+    # gradient, so none can be spared, and their hessians are too small to pull against a parent.
+    sampler = None if shares_trees else Subsample(fraction=0.8)
+    smoothing = 0.0 if shares_trees else min(_SMOOTHING, problem.n_rows / 100)
+    if auto.smoothing is not None:
+        smoothing = auto.smoothing
     return SmoothBoosting(
         loss=problem.loss,
         n_estimators=auto.n_estimators,
-        learning_rate=auto.learning_rate or _learning_rate(problem),
-        sampler=auto.sampler,
+        learning_rate=auto.learning_rate or (_TOP_RATE if shares_trees else _learning_rate(problem)),
+        sampler=auto.sampler or sampler,
         learner=_tree(auto, problem),
         multi_strategy="multi_output_tree" if shares_trees else "one_output_per_tree",
         smoothing=smoothing * problem.hessian_unit,
@@ -47,7 +54,7 @@ def final_booster_for(auto: "Auto", problem: Problem, trial: Trial) -> SmoothBoo
 
 
 def _learning_rate(problem: Problem) -> float:
-    return round(min(0.1, max(0.05, 0.06 * (problem.n_rows / 5000) ** 0.15)), 3)
+    return round(min(_TOP_RATE, max(0.05, 0.05 * (problem.n_rows / 10_000) ** 0.2)), 3)
 
 
 def _tree(auto: "Auto", problem: Problem) -> Tree:

@@ -14,7 +14,7 @@ from ensemblekit_plugins.losses import Softmax
 _ROUNDS_PER_CHECK = 5
 _PATIENCE = 3.0  # in rounds times the learning rate
 _PATIENCE_SHARE = 0.1  # of the rounds so far, as a long fit's curve is flat
-_LEAST_GAIN = 2e-4
+_LEAST_GAIN = 5e-6  # a share of the loss, per round so far: the longer the fit, the dearer is more
 _SHARPNESS_STEP = 1.03
 _SHARPNESS_RANGE = (0.5, 1.5)
 
@@ -59,7 +59,7 @@ class Trial:
         folds = zip(self._runs, self._problem.folds, strict=True)
         scores = np.concatenate([run.scores[rows] for run, (_, rows) in folds])
         self._sharpness, loss = calibrated(self._problem, scores, self._sharpness)
-        if not self.best_round or loss < self.loss - _LEAST_GAIN * abs(self.loss):
+        if not self.best_round or loss < self.loss - _LEAST_GAIN * self.rounds * abs(self.loss):
             self.loss, self.scores, self.best_round = loss, scores, self.rounds
 
     def importances(self) -> ek.Floats:
