@@ -4,10 +4,12 @@ The peers are in the `peers` dependency group. Those that are not installed are 
 """
 
 import argparse
+import functools
 import time
 import warnings
 
 from tests.benchmarks import (
+    accuracy,
     boosting,
     classic,
     explain,
@@ -30,6 +32,9 @@ SUITES = {
     "boosting": boosting.run,
     "forests": forests.run,
     "accuracy": forests.accuracy,
+    "auto": functools.partial(accuracy.compare, "auto"),
+    "best": functools.partial(accuracy.compare, "best"),
+    "ablation": accuracy.ablate,
     "classic": classic.run,
     "parts": parts.run,
     "prediction": prediction.run,

@@ -11,7 +11,6 @@ import ensemblekit as ek
 from tests.benchmarks.report import duration, row, start_table
 from tests.benchmarks.workloads import DATA, data_sets
 
-SPECS = ("auto", "best")
 RIVALS = ("chimeraboost", "catboost")
 QUICK_SETS = (
     *("adult", "bank_marketing", "higgs", "mammography", "titanic"),
@@ -24,13 +23,14 @@ ABLATIONS = {
     "column sampling": {"learner.colsample_bytree": 1.0, "thin_from": None},
     "depth by size (6)": {"learner.max_depth": 6},
     "rate by size (0.1)": {"learning_rate": 0.1},
+    "finer bins": {"refine_below": None},
     "further folds": {"validation_rows": 1},
     "crosses": {"derivers": ["calendar", "target_statistics"]},
     "target_statistics": {"derivers": ["calendar", "crosses"]},
 }
 
 
-def compare(options):
+def compare(spec, options):
     """`--peers chimeraboost,catboost` times those in this run, in place of the recorded times."""
     rerun = [name for name in RIVALS if name in (options.peers or ())]
     about = (
@@ -38,17 +38,16 @@ def compare(options):
         f"Rivals timed in this run: {', '.join(rerun) or 'none'}; other times are recorded ones."
     )
     names = options.workloads or list(reference())
-    for spec in options.specs or SPECS:
-        start_table(f"The {spec} spec", about, "data", "loss", "fit", *RIVALS)
-        table = []
-        for name in filter(reference().__contains__, names):
-            loss, seconds = measure(name, functools.partial(fit_ours, spec, {}), options.threads)
-            theirs = [rival_seconds(name, it, it in rerun, options.threads) for it in RIVALS]
-            table.append([loss, *(seconds / it for it in theirs)])
-            row(name, f"{loss:.3f}", duration(seconds), *(f"{it:.2f}" for it in table[-1][1:]))
-        if table:
-            loss, *times = map(statistics.geometric_mean, zip(*table, strict=True))
-            row("geometric mean", f"{loss:.3f}", "", *(f"{it:.2f}" for it in times))
+    start_table(f"The {spec} spec", about, "data", "loss", "fit", *RIVALS)
+    table = []
+    for name in filter(reference().__contains__, names):
+        loss, seconds = measure(name, functools.partial(fit_ours, spec, {}), options.threads)
+        theirs = [rival_seconds(name, it, it in rerun, options.threads) for it in RIVALS]
+        table.append([loss, *(seconds / it for it in theirs)])
+        row(name, f"{loss:.3f}", duration(seconds), *(f"{it:.2f}" for it in table[-1][1:]))
+    if table:
+        loss, *times = map(statistics.geometric_mean, zip(*table, strict=True))
+        row("geometric mean", f"{loss:.3f}", "", *(f"{it:.2f}" for it in times))
 
 
 def ablate(options):

@@ -19,6 +19,7 @@ PACKAGES = {
     "hessboost": ("hessboost",),
     "bonsai": ("bonsai-gbt",),
     "catboost": ("catboost",),
+    "chimeraboost": ("chimeraboost",),
     "intelex": ("scikit-learn-intelex",),
     "ydf": ("ydf",),
     "shap": ("shap",),

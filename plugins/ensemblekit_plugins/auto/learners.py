@@ -130,6 +130,9 @@ class Auto(SelfTuning):
     thin_from: int | None = ek.setting(
         default=16, at_least=1, doc="With more columns, trees get a smaller share, and fewer bins."
     )
+    refine_below: int | None = ek.setting(
+        default=5000, at_least=1, doc="With fewer rows, a regression gets four times the bins."
+    )
     derivers: tuple[Deriver, ...] = ek.setting(
         default=(Calendar(), TargetStatistics(), Crosses()),
         doc="Each proposes columns, which are kept if validation improves.",

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _TRIAL_HASTE = 2.0  # a trial takes steps this much longer than the final fit does, and so fewer
 _TOP_RATE = 0.1
 _SMOOTHING = 10.0
-_FEWEST_BINS = 16
+_FEWEST_BINS, _MOST_BINS = 16, 65535
 
 
 def booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
@@ -30,7 +30,8 @@ def booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
     return SmoothBoosting(
         loss=problem.loss,
         n_estimators=auto.n_estimators,
-        learning_rate=auto.learning_rate or (_TOP_RATE if shares_trees else _learning_rate(problem)),
+        learning_rate=auto.learning_rate
+        or (_TOP_RATE if shares_trees else _learning_rate(problem)),
         sampler=auto.sampler or sampler,
         learner=_tree(auto, problem),
         multi_strategy="multi_output_tree" if shares_trees else "one_output_per_tree",
@@ -62,6 +63,9 @@ def _tree(auto: "Auto", problem: Problem) -> Tree:
     if tree.max_depth is None and tree.max_leaves is None:
         depth = round(math.log2(problem.n_rows) / 2)
         tree = changed(tree, max_depth=min(10, max(4, depth)))
+    if problem.labels.task == "regression" and problem.n_rows < (auto.refine_below or 0):
+        # A few extreme rows decide much of the loss, and only fine bins can set them apart.
+        tree = changed(tree, max_bins=min(4 * tree.max_bins, _MOST_BINS))
     if not auto.thin_from or len(columns) <= auto.thin_from:
         return tree
     share = auto.thin_from / len(columns)
