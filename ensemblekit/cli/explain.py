@@ -63,7 +63,9 @@ def importance(
     model_path: options.ModelPath,
     data: options.DataPath,
     target: options.Target = None,
-    metric: Annotated[str | None, typer.Option(help="Omitted: rmse, or brier for classes.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="Omitted: the loss's own, rmse or brier.")
+    ] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Shuffles of each column.")] = 5,
     seed: options.Seed = 0,
     weight: options.Weight = None,

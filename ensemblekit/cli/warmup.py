@@ -34,3 +34,4 @@ def _exercise(spec: str, dtype: str, n_classes: int | None) -> None:
     model = fit(learner, X, y, task=task, categorical=[2])
     model.predict(X)
     model.predict(X[:1])
+    model.explain(X[:1])

@@ -1,6 +1,7 @@
 """`Model.partial_dependence`: the mean prediction as one or two columns are set to each value."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,8 @@ from ensemblekit.tables.values import is_missing
 
 if TYPE_CHECKING:
     from ensemblekit.model import Model
+
+MOST_PREDICTIONS = 2**28
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -66,6 +69,9 @@ def partial_dependence(
     if max_rows is not None and len(rows) > whole_number("max_rows", max_rows, 1):
         rng = np.random.default_rng(whole_number("seed", seed, 0))
         rows = np.sort(rng.choice(rows, max_rows, replace=False))
+    if (count := len(rows) * math.prod(map(len, grids))) > MOST_PREDICTIONS:
+        problem = f"needs {count:,} predictions, and the limit is {MOST_PREDICTIONS:,}"
+        raise SpecError(f"{problem}; try fewer values, or lower max_rows", "grid")
     features = features.take(rows)
 
     def predict_at(point: tuple[Any, ...]) -> Floats:

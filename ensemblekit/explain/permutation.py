@@ -1,5 +1,6 @@
 """`Model.permutation_importance`: how much worse the model scores with one column shuffled."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -50,17 +51,19 @@ def permutation_importance(
     sample_weight: Any = None,
     offset: Any = None,
     exposure: Any = None,
+    group: Any = None,
 ) -> PermutationImportance:
     """How much `metric` worsens when each column is shuffled. Use rows that the fit did not see.
 
-    The metric defaults to `rmse`, or `brier` for classes; the target and weights, to training's
-    columns.
+    The metric defaults to the loss's own if it has one, else to `rmse` or, for classes, `brier`.
+    Each role defaults to training's column.
     """
+    from ensemblekit.selection.scoring import higher_is_better
+
     schema, predictor, context = model.schema, model.predictor, model._context()
-    name, chosen = _metric(metric, model)
     n_repeats, seed = whole_number("n_repeats", n_repeats, 1), whole_number("seed", seed, 0)
     given: Any = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
-    data = schema.dataset(X, given, also=("y", "sample_weight"))
+    data = schema.dataset(X, given | {"group": group}, ("y", "sample_weight", "group"))
     features = schema.features(data, context)
     labels = schema.labels(data, features.offset)
     if labels.weights is not None:  # a row of no weight must not lend its cells either
@@ -68,17 +71,19 @@ def permutation_importance(
         features, labels = features.take(counted), labels.take(counted)
     if features.n_rows < 2:
         raise DataError(f"{data.table.source} has one row, which cannot be shuffled; give more")
-    baseline = chosen.measure(labels, predictor.predict_all(features, context))
+    predictions = predictor.predict_all(features, context)
+    name, measure = _metric(metric, model, labels, predictions)
+    baseline = measure(labels, predictions)
     if np.isnan(baseline):
         raise SpecError(f"{name} is undefined for these labels; choose another", "metric")
 
     def shuffled_score(job: int) -> float:
         at, repeat = divmod(job, n_repeats)
         cells = np.random.default_rng([seed, at, repeat]).permutation(column_of(features, at))
-        return chosen.measure(labels, predict_altered(predictor, features, {at: cells}))
+        return measure(labels, predict_altered(predictor, features, {at: cells}))
 
     scores = np.array(context.map(shuffled_score, range(len(schema.names) * n_repeats)))
-    worse = baseline - scores if chosen.higher_is_better else scores - baseline
+    worse = baseline - scores if higher_is_better(name) else scores - baseline
     return PermutationImportance(
         feature_names=[*schema.names],
         values=worse.reshape(-1, n_repeats),
@@ -87,13 +92,25 @@ def permutation_importance(
     )
 
 
-def _metric(name: str | None, model: "Model") -> tuple[str, metrics.AnyMetric]:
+def _metric(
+    name: str | None, model: "Model", labels: Labels, predictions: Floats
+) -> tuple[str, Callable[[Labels, Floats], float]]:
+    from ensemblekit.selection.scoring import Scorer
+
+    has_classes = model.task == "classification"
+    if name == "brier" and has_classes:
+        return name, _brier
+    scorer = Scorer(model.learner.implied_loss(), name, model.task)
+    own = [it for it in scorer(labels, predictions) if it not in metrics.METRICS]
     # Log loss would let the few rows that a vote gives no chance at all outweigh the rest.
-    name = name or ("rmse" if model.task == "regression" else "brier")
-    metric = metrics.Standard(_brier, "classification") if name == "brier" else metrics.named(name)
-    if metric.task not in (None, model.task):
-        raise SpecError(f"{name} is for {metric.task}, but the task is {model.task}", "metric")
-    return name, metric
+    if name is None and has_classes and not own:
+        return "brier", _brier
+    if name is None and model.outputs and not own:
+        raise SpecError("this model's loss reports none; name one of your own", "metric")
+    chosen = name or (own[0] if own else "rmse")
+    if chosen in metrics.METRICS and not model.outputs:
+        return chosen, metrics.METRICS[chosen].measure
+    return chosen, lambda labels, predictions: scorer(labels, predictions)[chosen]
 
 
 def _brier(labels: Labels, predictions: Floats) -> float:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ensemblekit.model import Model
 
 DEFAULT_SAMPLES = 32
+MOST_SAMPLES = 2**16
 MOST_VALUES = 2**31
 
 _BLOCK_ROWS = 128
@@ -46,7 +47,8 @@ def explain(
     explainer = _exact_explainer(model, method, background is not None or samples is not None)
     method, copies = "exact", 1
     if explainer is None:
-        count = DEFAULT_SAMPLES if samples is None else whole_number("samples", samples, 1)
+        count = DEFAULT_SAMPLES if samples is None else samples
+        count = whole_number("samples", count, 1, MOST_SAMPLES)
         rng = np.random.default_rng(whole_number("seed", seed, 0))
         others = draw_background(_background(model, background, features), count, rng)
         explainer = sampling_explainer(model.predictor, others, rng)

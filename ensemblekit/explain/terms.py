@@ -66,11 +66,13 @@ def _cells_of(values: Values) -> Array:
     return np.array([*distinct, None], object)[codes]
 
 
-def whole_number(name: str, value: int, at_least: int) -> int:
+def whole_number(name: str, value: int, at_least: int, at_most: float = np.inf) -> int:
     """An argument, checked."""
     try:
         if (number := int(conform(value, int))) < at_least:
             raise SpecError(f"must be at least {at_least}, but is {number}")
+        if number > at_most:
+            raise SpecError(f"must be at most {at_most}, but is {number}")
     except SpecError as error:
         raise error.under(name) from None
     return number

@@ -55,6 +55,7 @@ def test_classes_give_probabilities():
         ("size", [], "has no values"),
         ("size", ["big"], "column 'size'"),
         ("city", ["c"], "has no level 'c'"),
+        (["size", "rooms"], dict.fromkeys(["size", "rooms"], range(2000)), "the limit is"),
         (["size", "city"], [1], "must map each of size, city"),
     ],
 )

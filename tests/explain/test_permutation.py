@@ -40,6 +40,22 @@ def test_classes_are_scored_on_the_training_target():
 
 
 @pytest.mark.parametrize(
+    ("loss", "roles", "metric"),
+    [
+        ({"type": "quantile", "alpha": [0.1, 0.9]}, {}, "pinball"),
+        ("normal", {}, "nll"),
+        ("lambdarank", {"group": np.arange(400) // 20}, "ndcg@10"),
+    ],
+)
+def test_a_loss_is_judged_by_its_own_metric(loss, roles, metric):
+    rows, y = X[:400], np.digitize(X[:400, 0], [-1, 0, 1])
+    model = ek.fit({"type": "xgb", "n_estimators": 10, "loss": loss}, rows, y, **roles)
+    found = model.permutation_importance(rows, y, **roles)
+    assert (found.metric, found.baseline) == (metric, model.evaluate(rows, y, **roles)[metric])
+    assert found.mean[0] > 10 * abs(found.mean[2])
+
+
+@pytest.mark.parametrize(
     ("rows", "arguments", "message"),
     [
         (9, {"metric": "auc"}, "auc is for classification"),

@@ -59,6 +59,7 @@ def test_the_model_keeps_no_training_row_and_none_of_weight_zero():
         ({"method": "tree"}, 'method: must be "exact"'),
         ({"method": "exact", "samples": 4}, "takes no background or samples"),
         ({"samples": 0}, "samples: must be at least 1"),
+        ({"samples": 10**9}, "samples: must be at most"),
         ({"samples": 2.5}, "samples: "),
         ({"background": X[:0]}, "background has 0 rows"),
         ({"background": X[:, :2]}, "background has 2 columns"),
