@@ -1,6 +1,5 @@
 """`Model.permutation_importance`: how much worse the model scores with one column shuffled."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -8,7 +7,7 @@ import numpy as np
 
 from ensemblekit import metrics
 from ensemblekit.arrays import Floats
-from ensemblekit.errors import DataError, SpecError
+from ensemblekit.errors import DataError, SpecError, suggest
 from ensemblekit.explain.altering import column_of, predict_altered
 from ensemblekit.explain.terms import whole_number
 from ensemblekit.targets import Labels
@@ -58,8 +57,6 @@ def permutation_importance(
     The metric defaults to the loss's own if it has one, else to `rmse` or, for classes, `brier`.
     Each role defaults to training's column.
     """
-    from ensemblekit.selection.scoring import higher_is_better
-
     schema, predictor, context = model.schema, model.predictor, model._context()
     n_repeats, seed = whole_number("n_repeats", n_repeats, 1), whole_number("seed", seed, 0)
     given: Any = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
@@ -72,18 +69,18 @@ def permutation_importance(
     if features.n_rows < 2:
         raise DataError(f"{data.table.source} has one row, which cannot be shuffled; give more")
     predictions = predictor.predict_all(features, context)
-    name, measure = _metric(metric, model, labels, predictions)
-    baseline = measure(labels, predictions)
+    name, chosen = _metric(metric, model, labels, predictions)
+    baseline = chosen.measure(labels, predictions)
     if np.isnan(baseline):
         raise SpecError(f"{name} is undefined for these labels; choose another", "metric")
 
     def shuffled_score(job: int) -> float:
         at, repeat = divmod(job, n_repeats)
         cells = np.random.default_rng([seed, at, repeat]).permutation(column_of(features, at))
-        return measure(labels, predict_altered(predictor, features, {at: cells}))
+        return chosen.measure(labels, predict_altered(predictor, features, {at: cells}))
 
     scores = np.array(context.map(shuffled_score, range(len(schema.names) * n_repeats)))
-    worse = baseline - scores if higher_is_better(name) else scores - baseline
+    worse = baseline - scores if chosen.higher_is_better else scores - baseline
     return PermutationImportance(
         feature_names=[*schema.names],
         values=worse.reshape(-1, n_repeats),
@@ -94,23 +91,24 @@ def permutation_importance(
 
 def _metric(
     name: str | None, model: "Model", labels: Labels, predictions: Floats
-) -> tuple[str, Callable[[Labels, Floats], float]]:
-    from ensemblekit.selection.scoring import Scorer
-
-    has_classes = model.task == "classification"
-    if name == "brier" and has_classes:
-        return name, _brier
-    scorer = Scorer(model.learner.implied_loss(), name, model.task)
-    own = [it for it in scorer(labels, predictions) if it not in metrics.METRICS]
+) -> tuple[str, metrics.AnyMetric]:
+    loss = model.learner.implied_loss()
+    reported = loss.report(labels, predictions) if loss else {}
+    own = [it for it in reported if it not in metrics.METRICS]
     # Log loss would let the few rows that a vote gives no chance at all outweigh the rest.
-    if name is None and has_classes and not own:
-        return "brier", _brier
-    if name is None and model.outputs and not own:
-        raise SpecError("this model's loss reports none; name one of your own", "metric")
-    chosen = name or (own[0] if own else "rmse")
-    if chosen in metrics.METRICS and not model.outputs:
-        return chosen, metrics.METRICS[chosen].measure
-    return chosen, lambda labels, predictions: scorer(labels, predictions)[chosen]
+    chosen = name or next(iter(own), "rmse" if model.task == "regression" else "brier")
+    if loss and chosen in reported and (chosen in own or model.outputs):
+        usual = metrics.METRICS.get(chosen.partition("@")[0])  # as in ndcg@10
+        is_gain = bool(usual and usual.higher_is_better)
+        return chosen, metrics.Standard(lambda *it: loss.report(*it)[chosen], model.task, is_gain)
+    metric = (
+        metrics.Standard(_brier, "classification") if chosen == "brier" else metrics.named(chosen)
+    )
+    if metric.task not in (None, model.task):
+        raise SpecError(f"{chosen} is for {metric.task}, but the task is {model.task}", "metric")
+    if model.outputs and isinstance(metric, metrics.Standard):
+        raise SpecError(f"{chosen} cannot judge this model; {suggest(chosen, reported)}", "metric")
+    return chosen, metric
 
 
 def _brier(labels: Labels, predictions: Floats) -> float:

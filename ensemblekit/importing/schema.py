@@ -1,5 +1,7 @@
 """Reading a user's table the way that the model's own library would."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ensemblekit.context import Context
@@ -10,7 +12,7 @@ from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.matrices import as_floats
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
-from ensemblekit.tables.values import level_of
+from ensemblekit.tables.values import Values, level_of
 
 MOST_DENSE_CELLS = 2**29
 
@@ -29,12 +31,14 @@ class ImportedSchema(Schema):
             return table.renamed([new if new in lacking else old for new, old in pairs])
         return table
 
-    def features(self, data: Dataset, context: Context) -> Features:
+    def features(
+        self, data: Dataset, context: Context, read: Mapping[str, Values | None] | None = None
+    ) -> Features:
         table = self.matched(data)
         if table.matrix is not None and table.names == self.names:
             features = Features(as_floats(table.matrix), self.columns)
         else:
-            features = super().features(data, context)
+            features = super().features(data, context, read)
         if features.is_sparse and self.sparse_gaps_are_missing:
             return _with_gaps_missing(features, table.source)
         return features

@@ -61,7 +61,9 @@ def assemble(draft: Draft) -> ek.Imported:
 
 def _columns(draft: Draft) -> tuple[ek.Column, ...]:
     if draft.n_features > MOST_FEATURES:
-        raise unsupported(f"a model of {draft.n_features:,} features", f"{MOST_FEATURES:,} is most")
+        raise unsupported(
+            f"a model of {draft.n_features:,} features", f"the limit is {MOST_FEATURES:,}"
+        )
     names = draft.names or [f"x{at}" for at in range(draft.n_features)]
     require(len(names) == draft.n_features, "it does not name each feature")
     require(all(isinstance(name, str) for name in names), "a feature's name is not text")

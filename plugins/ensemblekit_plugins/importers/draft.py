@@ -55,7 +55,9 @@ def unsupported(what: str, remedy: str) -> ek.ModelFileError:
 def loss_for(objective: str, losses: dict[str, ek.Loss]) -> ek.Loss:
     """Only the loss's link matters, so objectives with the same link share one."""
     if objective not in losses:
-        raise unsupported(f"the objective {objective[:80]!r}", f"these are: {', '.join(losses)}")
+        raise unsupported(
+            f"the objective {objective[:80]!r}", f"the supported ones are {', '.join(losses)}"
+        )
     return losses[objective]
 
 

@@ -67,9 +67,9 @@ class LightGBMText(ek.Importer):
 def _sections(text: str) -> tuple[dict[str, str], list[dict[str, str]], str]:
     """The header's fields, each tree's, and the text after the trees."""
     body, end, footer = re.sub(r"\r+\n?", "\n", text).partition("\nend of trees")
-    # Files from before version 3 may end without their parameters.
-    is_whole = "\nend of parameters" in footer or (end and "\nversion=v2" in body)
-    require(is_whole, "it is cut short")
+    # The parameters are optional, but a file that stops among them has lost its levels.
+    is_closed = re.search(r"\A\s*\Z|^end of parameters|^pandas_categorical:", footer, re.M)
+    require(end and is_closed, "it is cut short")
     header, *blocks = (
         {key: value for key, _, value in (line.strip().partition("=") for line in part.split("\n"))}
         for part in body.split("\nTree=")

@@ -132,7 +132,7 @@ def _leaf_values(tree: dict[str, Any], conditions: ek.Array, is_leaf: ek.Array) 
     if (width := int(tree["tree_param"]["size_leaf_vector"])) <= 1:
         return conditions[:, None]
     if "leaf_weights" not in tree or "sum_hessian" not in tree:
-        raise unsupported("this early form of multi_output_tree", "train it with XGBoost 3.2 on")
+        raise unsupported("this early form of multi_output_tree", "use XGBoost 3.2 or later")
     leaves = np.array(tree["leaf_weights"], np.float32).reshape(-1, width)
     return np.asarray(leaves[np.where(is_leaf, tree["right_children"], 0)])
 
