@@ -6,6 +6,8 @@ import numpy as np
 
 import ensemblekit as ek
 
+_ROUNDING = 1e-9
+
 
 class ColumnBins(NamedTuple):
     """Bin `i` holds the values above edge `i - 1`, up to and including edge `i`."""
@@ -22,11 +24,11 @@ def category_bins(n_levels: int, max_bins: int) -> ColumnBins:
 
 def numeric_bins(values: ek.Array, weights: ek.Floats | None, max_bins: int) -> ColumnBins:
     """A bin per distinct value if there are few enough, otherwise bins of about equal weight."""
-    ordered, ends, counts = _distinct(values, weights)
+    ordered, ends, reached = _distinct(values, weights)
     if not len(ends):
         return ColumnBins(np.array([np.inf]), np.zeros(1))
     if len(ends) > max_bins:
-        ends = ends[_last_of_each_bin(counts, max_bins)]
+        ends = ends[_last_of_each_bin(reached, max_bins)]
     highs = ordered[ends].astype(np.float64)
     lows = ordered[np.concatenate(([0], ends[:-1] + 1))].astype(np.float64)
     with np.errstate(invalid="ignore"):
@@ -38,39 +40,40 @@ def numeric_bins(values: ek.Array, weights: ek.Floats | None, max_bins: int) -> 
 
 
 def _distinct(values: ek.Array, weights: ek.Floats | None) -> tuple[ek.Array, ek.Array, ek.Array]:
-    """The sorted values, where each run of equal ones ends, and each run's weight."""
+    """The sorted values, where each run of equal ones ends, and the weight up to there."""
     order = None if weights is None else np.argsort(values)
     ordered = np.sort(values) if order is None else values[order]
     ordered = ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))]
     is_end = np.ones(len(ordered), np.bool_)
     np.not_equal(ordered[:-1], ordered[1:], out=is_end[:-1])
     ends = np.flatnonzero(is_end)
-    counts = ends + 1 if weights is None else np.cumsum(weights[order])[ends]
-    counts[1:] -= counts[:-1].copy()
-    return ordered, ends, counts
+    return ordered, ends, ends + 1.0 if weights is None else np.cumsum(weights[order])[ends]
 
 
-def _last_of_each_bin(counts: ek.Array, n_bins: int) -> ek.Integers:
+def _last_of_each_bin(reached: ek.Floats, n_bins: int) -> ek.Integers:
+    share = reached[-1] / n_bins
+    lasts = np.searchsorted(reached, np.arange(1, n_bins + 1) * share - share * _ROUNDING)
+    # A value as heavy as a bin must be among those, since it spans a boundary.
+    if (reached[lasts] - np.where(lasts > 0, reached[lasts - 1], 0.0)).max() < share:
+        lasts[-1] = len(reached) - 1
+        return lasts
+    return _around_heavy_values(np.diff(reached, prepend=0.0), n_bins)
+
+
+def _around_heavy_values(counts: ek.Floats, n_bins: int) -> ek.Integers:
     """A value as heavy as a bin gets one to itself, and the other values share out the rest."""
-    total = float(counts.sum())
-    heavy = np.flatnonzero(counts >= total / n_bins)
-    cuts, share = heavy, total / n_bins
-    while len(heavy):
-        cuts = np.union1d(heavy[heavy > 0] - 1, heavy)
-        light = counts.copy()
-        light[heavy] = 0
-        share = light.sum() / max(1, n_bins - len(cuts))
-        more = np.flatnonzero(light >= share)
-        if not len(more) or len(np.union1d(cuts, np.append(more, more - 1))) >= n_bins:
-            counts = light
+    is_last, share = np.zeros(len(counts), np.bool_), counts.sum() / n_bins
+    is_last[-1] = True
+    while (is_heavy := (counts >= share) & (counts > 0)).any():
+        wanted = is_last | is_heavy
+        wanted[:-1] |= is_heavy[1:]
+        if np.count_nonzero(wanted) > n_bins:
             break
-        heavy = np.union1d(heavy, more)
-    if len(cuts) >= n_bins:  # too few bins to cut on both sides of each
-        cuts = heavy[: n_bins - 1]
-    goals = np.arange(1, n_bins - len(cuts)) * share
-    return np.unique(
-        np.concatenate((cuts, np.searchsorted(np.cumsum(counts), goals), [len(counts) - 1]))
-    )
+        is_last, counts = wanted, np.where(is_heavy, 0.0, counts)
+        share = counts.sum() / (n_bins + 1 - np.count_nonzero(is_last))
+    goals = np.arange(1, n_bins + 1 - np.count_nonzero(is_last)) * share
+    is_last[np.searchsorted(np.cumsum(counts), goals)] = True
+    return np.flatnonzero(is_last)
 
 
 def _made_finite(centers: ek.Floats) -> ek.Floats:
