@@ -16,6 +16,7 @@ from ensemblekit.protocols import Extra, require_task
 from ensemblekit.targets import Labels, Objective, Task
 
 _BLOCK_SCORES = 2**15
+_BLOCKS_WORTH_THREADS = 3
 
 
 class Loss(Part, ABC):
@@ -150,7 +151,8 @@ class Loss(Part, ABC):
 
         n_rows = len(scores)
         block = max(_BLOCK_SCORES * n_rows // scores.size, _BLOCK_SCORES // 32)
-        unfilled = context.map_rows(fill, n_rows, block) if n_rows > block else [fill(slice(None))]
+        is_large = n_rows > _BLOCKS_WORTH_THREADS * block
+        unfilled = context.map_rows(fill, n_rows, block) if is_large else [fill(slice(None))]
         if all(unfilled):
             return None
         for rows in filter(None, unfilled):

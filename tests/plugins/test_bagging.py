@@ -27,7 +27,7 @@ def recording(samples):
 def test_the_random_forest_spec():
     forest = ek.load_spec("random_forest")
     assert (forest.sampler, forest.combiner) == (Bootstrap(), None)
-    assert forest.learner.max_features == "sqrt"
+    assert forest.learner.max_features == "auto"
     assert (forest.learner.max_depth, forest.learner.max_leaves) == (None, None)
 
 

@@ -12,6 +12,7 @@ from ensemblekit_plugins.trees.encoding import build_codebook, encode
 MAX_LANES = 32
 
 _SAMPLE_ROWS = 2**18
+_ROWS_WORTH_PADDING = 2**22
 _BLOCK_CELLS = 2**20
 _COLUMNS_AT_ONCE = 8
 _TILE_ROWS = 2**11
@@ -122,9 +123,9 @@ def in_blocks(codes: list[ek.Array], context: ek.Context) -> ek.Array:
     """
     n_blocks = -(-len(codes) // MAX_LANES)
     width, n_rows = -(-len(codes) // n_blocks), len(codes[0])
-    blocks = aligned_zeros(
-        (n_blocks, n_rows, max(2, 1 << (width - 1).bit_length())), codes[0].dtype
-    )
+    # Padded to a power of two, no row straddles cache lines. Huge tables need the memory more.
+    padded = width + width % 2 if n_rows > _ROWS_WORTH_PADDING else 1 << (width - 1).bit_length()
+    blocks = aligned_zeros((n_blocks, n_rows, max(2, padded)), codes[0].dtype)
 
     def transpose(rows: slice) -> None:
         for block, first in enumerate(range(0, len(codes), width)):

@@ -23,8 +23,11 @@ class Tree(ek.LeafLearner):
     min_samples_split: int = ek.setting(
         default=2, at_least=2, doc="The fewest rows in a node that is split."
     )
-    max_features: int | float | Literal["sqrt", "log2"] | None = ek.setting(
-        default=None, above=0, doc="Columns drawn for each node: a count, a fraction or a rule."
+    max_features: int | float | Literal["sqrt", "log2", "auto"] | None = ek.setting(
+        default=None,
+        above=0,
+        doc="Columns tried at each node, of those that vary there: a count, a fraction or a rule. "
+        '"auto" is "sqrt" for classes and 0.8 for numbers. Omitted: all.',
     )
     colsample_bytree: float = ek.setting(
         default=1.0, above=0, at_most=1, doc="The fraction of the columns drawn for each tree."
@@ -70,13 +73,17 @@ class Tree(ek.LeafLearner):
     def fit(
         self, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
     ) -> TreeModel:
-        return self._nursery(features, context).grow(target, context, wants_rest=False)[0]
+        return self._nursery(features, target, context).grow(target, context, wants_rest=False)[0]
 
     def grow(
         self, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
     ) -> tuple[TreeModel, ek.Integers]:
-        return self._nursery(features, context).grow(target, context, wants_rest=True)
+        return self._nursery(features, target, context).grow(target, context, wants_rest=True)
 
-    def _nursery(self, features: ek.TrainingFeatures, context: ek.Context) -> Nursery:
+    def _nursery(
+        self, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
+    ) -> Nursery:
+        for_classes = isinstance(target, ek.Labels) and target.n_classes is not None
         # Keyed by identity, which is quick; the nursery keeps this learner alive.
-        return features.shared((Nursery, id(self)), lambda: Nursery(self, features, context))
+        key = (Nursery, id(self), for_classes)
+        return features.shared(key, lambda: Nursery(self, features, for_classes, context))

@@ -32,7 +32,9 @@ _UNCONSTRAINED = np.zeros(0, np.int8)
 
 
 class Nursery:
-    def __init__(self, learner: "Tree", features: ek.TrainingFeatures, context: ek.Context) -> None:
+    def __init__(
+        self, learner: "Tree", features: ek.TrainingFeatures, for_classes: bool, context: ek.Context
+    ) -> None:
         if features.n_rows > MAX_ROWS:
             raise ek.DataError(f"X has over {MAX_ROWS:,} rows, a tree's limit; fit on a sample")
         self._learner = learner
@@ -40,7 +42,7 @@ class Nursery:
         self._features = attrs.evolve(features)
         self._columns = np.arange(len(features.columns))
         self._n_candidates = max(1, int(learner.colsample_bytree * len(self._columns)))
-        self._settings = resolve_settings(learner, features.n_rows, self._n_candidates)
+        self._settings = resolve_settings(learner, features.n_rows, self._n_candidates, for_classes)
         self._constraints = resolve_constraints(learner, features.columns)
         self._is_constrained = bool(self._settings["constrained"])
         self._bins = bins_of(features, learner.max_bins, context)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ensemblekit_plugins.trees.learner import Tree
 
 
-def resolve_settings(learner: "Tree", n_rows: int, n_candidates: int) -> Record:
+def resolve_settings(learner: "Tree", n_rows: int, n_candidates: int, for_classes: bool) -> Record:
     settings = new_record(SETTINGS)
     settings["max_depth"] = max_depth = min(learner.max_depth or n_rows, n_rows)
     settings["max_leaves"] = min(learner.max_leaves or n_rows, n_rows, 2 ** min(max_depth, 40))
@@ -22,7 +22,7 @@ def resolve_settings(learner: "Tree", n_rows: int, n_candidates: int) -> Record:
     # The defaults only ask that no leaf be empty, so they hold for rows of any weight.
     settings["min_samples_leaf"] = learner.min_samples_leaf * (learner.min_samples_leaf > 1)
     settings["min_samples_split"] = learner.min_samples_split * (learner.min_samples_split > 2)
-    settings["max_features"] = _columns_per_node(learner.max_features, n_candidates)
+    settings["max_features"] = _columns_per_node(learner.max_features, n_candidates, for_classes)
     settings["random_splits"] = learner.splitter == "random"
     settings["entropy"] = learner.criterion == "entropy"
     settings["constrained"] = any((learner.monotone_constraints or {}).values())
@@ -30,7 +30,9 @@ def resolve_settings(learner: "Tree", n_rows: int, n_candidates: int) -> Record:
     return settings
 
 
-def _columns_per_node(wanted: float | str | None, n_candidates: int) -> int:
+def _columns_per_node(wanted: float | str | None, n_candidates: int, for_classes: bool) -> int:
+    if wanted == "auto":
+        wanted = "sqrt" if for_classes else 0.8
     if isinstance(wanted, str):
         return max(1, int((math.sqrt if wanted == "sqrt" else math.log2)(n_candidates)))
     if isinstance(wanted, float):

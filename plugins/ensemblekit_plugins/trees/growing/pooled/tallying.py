@@ -36,6 +36,7 @@ def _add_rows(
     for place in range(count):
         upcoming, row = as_int(rows[place + _AHEAD]), as_int(rows[place])
         prefetch(at(block, upcoming * width))
+        prefetch(at(block, upcoming * width + n_lanes - 1))
         prefetch(at(words, upcoming << wide))
         codes, word, pair = at(block, row * width), words[row], load(at(words, row << wide), 2)
         for first in range(0, MAX_LANES, 2):  # a constant bound, so that the loop unrolls
