@@ -17,7 +17,6 @@ from ensemblekit.features import Column, Features, TrainingFeatures
 from ensemblekit.files.reading import read_table
 from ensemblekit.fitting import fit
 from ensemblekit.importing import Imported, Importer, import_model
-from ensemblekit.line_search import Leaves
 from ensemblekit.loss import Loss
 from ensemblekit.metrics import Metric
 from ensemblekit.model import Model, load
@@ -35,8 +34,9 @@ from ensemblekit.protocols import Combiner, Extra, LeafLearner, LearnedCombiner,
 from ensemblekit.registry import hookimpl, register
 from ensemblekit.selection import Comparison, Trial, Tuning, compare, tune
 from ensemblekit.specs import load_spec
-from ensemblekit.splitting import Split, folds, hold_out, times_of
 from ensemblekit.targets import Labels, Objective, Penalty, Target, Task
+from ensemblekit.training.line_search import Leaves
+from ensemblekit.training.splitting import Split, folds, hold_out, times_of
 
 __all__ = [
     "Array",

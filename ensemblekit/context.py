@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 import attrs
 import numpy as np
 
-from ensemblekit.threads import map_in_threads, start
+from ensemblekit.support.threads import map_in_threads, start
 
 if TYPE_CHECKING:
-    from ensemblekit.checkpoint import Checkpoint
     from ensemblekit.predictors import Predictor
+    from ensemblekit.training.checkpoint import Checkpoint
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -7,20 +7,20 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from ensemblekit.annotations import conform
-from ensemblekit.checkpoint import Checkpoint
 from ensemblekit.context import Callback, Context, Progress
-from ensemblekit.continuing import inherited_roles, prepare_like
 from ensemblekit.errors import DataError, SpecError, suggest
 from ensemblekit.features import Features
 from ensemblekit.model import Model, load, thread_count
 from ensemblekit.protocols import Extra, Learner
 from ensemblekit.specs import DEFAULT_SPEC, DataRoles, Source, read_spec
+from ensemblekit.support.annotations import conform
 from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
 from ensemblekit.tables.inference import prepare
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.sources import as_table
 from ensemblekit.targets import Labels, Task
+from ensemblekit.training.checkpoint import Checkpoint
+from ensemblekit.training.continuing import inherited_roles, prepare_like
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

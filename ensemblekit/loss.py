@@ -10,10 +10,10 @@ from ensemblekit import metrics
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.context import Context
 from ensemblekit.errors import DataError
-from ensemblekit.line_search import Leaves, best_steps
 from ensemblekit.parts import Part
 from ensemblekit.protocols import Extra, require_task
 from ensemblekit.targets import Labels, Objective, Task
+from ensemblekit.training.line_search import Leaves, best_steps
 
 _BLOCK_SCORES = 2**15
 _BLOCKS_WORTH_THREADS = 3

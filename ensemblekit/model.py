@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ensemblekit import metrics
-from ensemblekit.annotations import conform_at
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError, ModelFileError, SpecError
@@ -17,11 +16,12 @@ from ensemblekit.features import Column, Features
 from ensemblekit.predictors import Explainer, Predictor, predict_in_blocks
 from ensemblekit.protocols import Learner
 from ensemblekit.report import notebook_html, write_report
+from ensemblekit.support.annotations import conform_at
+from ensemblekit.support.threads import MAX_THREADS, available_threads
 from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.sources import is_pandas
 from ensemblekit.targets import Task
-from ensemblekit.threads import MAX_THREADS, available_threads
 
 _FLOATS = frozenset((np.dtype(np.float32), np.dtype(np.float64)))
 _FEW_ROWS = 256

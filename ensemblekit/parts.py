@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import attrs
 
-from ensemblekit.annotations import annotations_of, conform
 from ensemblekit.errors import PluginError, SpecError, suggest
 from ensemblekit.registry import name_of, registry
+from ensemblekit.support.annotations import annotations_of, conform
 
 P = TypeVar("P", bound="Part")
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from ensemblekit.context import Progress
-from ensemblekit.layout import aligned
+from ensemblekit.support.layout import aligned
 
 SECONDS_BEFORE_PROGRESS = 1.0
 

@@ -8,8 +8,8 @@ import typer
 from ensemblekit.cli.console import show, show_table, tell
 from ensemblekit.errors import PluginError
 from ensemblekit.parts import Part
-from ensemblekit.reference import reference_page, settings_of
 from ensemblekit.registry import Entry, registry
+from ensemblekit.specs.reference import reference_page, settings_of
 
 
 def plugins(

@@ -10,9 +10,9 @@ from ensemblekit.cli import options
 from ensemblekit.cli.console import show, tell
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import DataFile, TextFormat
-from ensemblekit.layout import number
 from ensemblekit.specs import parse_overrides
 from ensemblekit.specs.toml import inline
+from ensemblekit.support.layout import number
 
 
 @options.with_text_options

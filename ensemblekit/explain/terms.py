@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
-from ensemblekit.annotations import conform
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.errors import SpecError
 from ensemblekit.features import Column, Features
+from ensemblekit.support.annotations import conform
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
 from ensemblekit.tables.values import Values

@@ -10,10 +10,10 @@ from typing import BinaryIO
 import polars as pl
 
 from ensemblekit.arrays import Floats
-from ensemblekit.atomic import atomic_write
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import Batch
 from ensemblekit.model import Model
+from ensemblekit.support.atomic import atomic_write
 
 _FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _SIGNED_NUMBER = r"^\s*[+-]\d*[.,]?\d+([eE][+-]?\d+)?\s*$"

@@ -6,7 +6,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from ensemblekit.atomic import atomic_write
 from ensemblekit.errors import ModelFileError, PluginError
 from ensemblekit.features import Column
 from ensemblekit.model_file.archive import read_archive, write_archive
@@ -14,6 +13,7 @@ from ensemblekit.model_file.fields import stored_fields
 from ensemblekit.model_file.values import Decoder, Encoder
 from ensemblekit.predictors import Fitted, Nested
 from ensemblekit.registry import PROJECT
+from ensemblekit.support.atomic import atomic_write
 
 __all__ = ["atomic_write", "fitted_objects", "load_file", "save_file", "validate"]
 

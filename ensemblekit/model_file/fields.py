@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeAlias, get_args, get_origin
 import attrs
 import numpy as np
 
-from ensemblekit.annotations import alternatives, annotations_of
 from ensemblekit.errors import ModelFileError
+from ensemblekit.support.annotations import alternatives, annotations_of
 
 Check: TypeAlias = Callable[[Any], bool]
 

@@ -3,8 +3,8 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from ensemblekit import extras
-from ensemblekit.atomic import atomic_write
+from ensemblekit.support import extras
+from ensemblekit.support.atomic import atomic_write
 
 if TYPE_CHECKING:
     from ensemblekit.model import Model

@@ -11,13 +11,13 @@ from ensemblekit.errors import PluginError
 from ensemblekit.explain.altering import column_of
 from ensemblekit.explain.terms import decoded, whole_number
 from ensemblekit.features import Column
-from ensemblekit.layout import number
 from ensemblekit.protocols import Learner
 from ensemblekit.report import summary
 from ensemblekit.report.plots.canvas import as_svg
 from ensemblekit.report.scored import Scored
 from ensemblekit.report.sections import sections
 from ensemblekit.specs import to_toml
+from ensemblekit.support.layout import number
 
 MOST_TABLE_ROWS = 200
 _LISTED_LEVELS = 5

@@ -6,10 +6,10 @@ from html import escape
 from typing import Any
 
 from ensemblekit.errors import EnsembleKitError
-from ensemblekit.layout import number
 from ensemblekit.model import Model
 from ensemblekit.parts import Part, values_of
 from ensemblekit.specs.toml import inline
+from ensemblekit.support.layout import number
 
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"

@@ -19,10 +19,10 @@ from ensemblekit.selection.comparison import Comparison, Result
 from ensemblekit.selection.folds import Problem, fold_of_rows
 from ensemblekit.selection.scoring import Scorer, deciding_metric, is_general
 from ensemblekit.specs import DataRoles, Source, Spec, read_spec
-from ensemblekit.splitting import Split
 from ensemblekit.tables.dataset import ColumnNames, Role
 from ensemblekit.tables.sources import as_table
 from ensemblekit.targets import Task
+from ensemblekit.training.splitting import Split
 
 
 def compare(

@@ -6,9 +6,9 @@ import attrs
 import numpy as np
 
 from ensemblekit.arrays import Floats, Integers
-from ensemblekit.layout import aligned, number
 from ensemblekit.protocols import Learner
 from ensemblekit.selection.scoring import higher_is_better
+from ensemblekit.support.layout import aligned, number
 
 if TYPE_CHECKING:
     import polars as pl

@@ -5,8 +5,6 @@ from typing import Self
 import attrs
 import numpy as np
 
-from ensemblekit import splitting
-from ensemblekit.annotations import conform_at
 from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.context import Context
 from ensemblekit.errors import DataError, SpecError
@@ -15,7 +13,7 @@ from ensemblekit.features import Features
 from ensemblekit.fitting import refuse_unused
 from ensemblekit.predictors import Predictor
 from ensemblekit.protocols import Learner
-from ensemblekit.splitting import Split
+from ensemblekit.support.annotations import conform_at
 from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.inference import Prepared, prepare
 from ensemblekit.tables.levels import LevelIndex
@@ -23,6 +21,8 @@ from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
 from ensemblekit.tables.values import from_cells, level_of
 from ensemblekit.targets import Labels, Task
+from ensemblekit.training import splitting
+from ensemblekit.training.splitting import Split
 
 
 @attrs.frozen(eq=False)

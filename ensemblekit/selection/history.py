@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import attrs
 
-from ensemblekit.annotations import annotations_of, conform
-from ensemblekit.atomic import atomic_write
 from ensemblekit.errors import DataError
+from ensemblekit.support.annotations import annotations_of, conform
+from ensemblekit.support.atomic import atomic_write
 
 _MARK = "ensemblekit searches"
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import attrs
 
 from ensemblekit import metrics
-from ensemblekit.annotations import conform_at
 from ensemblekit.arrays import Floats
 from ensemblekit.errors import SpecError, suggest
 from ensemblekit.loss import Loss
 from ensemblekit.registry import registry
+from ensemblekit.support.annotations import conform_at
 from ensemblekit.targets import Labels, Task
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import attrs
 
-from ensemblekit.checkpoint import fingerprint
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError, SpecError
 from ensemblekit.fitting import stated_task
@@ -17,6 +16,7 @@ from ensemblekit.selection.folds import Fold, Problem
 from ensemblekit.selection.history import History, Trial
 from ensemblekit.selection.scoring import Scorer, deciding_metric, higher_is_better
 from ensemblekit.selection.space import Space
+from ensemblekit.training.checkpoint import fingerprint
 
 
 class _OutOfTimeError(Exception):

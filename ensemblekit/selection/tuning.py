@@ -9,14 +9,10 @@ from typing import Any
 
 import attrs
 
-from ensemblekit import extras
-from ensemblekit.annotations import conform_at
-from ensemblekit.atomic import atomic_write
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitWarning, SpecError
 from ensemblekit.explain.terms import whole_number
 from ensemblekit.fitting import checked_seed, stated_task, training_data
-from ensemblekit.layout import number
 from ensemblekit.model import thread_count
 from ensemblekit.protocols import Learner
 from ensemblekit.selection.folds import Problem
@@ -25,6 +21,10 @@ from ensemblekit.selection.scoring import Scorer, higher_is_better
 from ensemblekit.selection.searching import Search
 from ensemblekit.selection.space import Space
 from ensemblekit.specs import DataRoles, Source, read_search, to_toml
+from ensemblekit.support import extras
+from ensemblekit.support.annotations import conform_at
+from ensemblekit.support.atomic import atomic_write
+from ensemblekit.support.layout import number
 from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
 from ensemblekit.targets import Task
 

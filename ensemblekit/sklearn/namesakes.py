@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Literal, TypeAlias
 from sklearn.base import BaseEstimator
 from sklearn.tree import BaseDecisionTree
 
-from ensemblekit.annotations import conform_at
 from ensemblekit.context import Progress
 from ensemblekit.errors import SpecError
 from ensemblekit.sklearn.base import Estimator, arguments
 from ensemblekit.specs import Spec, load_spec, read_spec
+from ensemblekit.support.annotations import conform_at
 from ensemblekit.tables.table import Table
 
 MaxFeatures: TypeAlias = int | float | Literal["sqrt", "log2"] | None

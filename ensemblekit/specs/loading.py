@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from ensemblekit.annotations import conform
 from ensemblekit.errors import EnsembleKitWarning, SpecError, suggest
 from ensemblekit.parts import Part, part, refuse_deep_nesting, setting
 from ensemblekit.protocols import Learner
@@ -15,6 +14,7 @@ from ensemblekit.registry import registry
 from ensemblekit.specs.overrides import overridden
 from ensemblekit.specs.shipped import shipped_specs
 from ensemblekit.specs.toml import read_toml
+from ensemblekit.support.annotations import conform
 from ensemblekit.targets import Task
 
 Source: TypeAlias = Learner | str | os.PathLike[str] | Mapping[str, Any]

@@ -4,10 +4,10 @@ import types
 from collections.abc import Iterable, Mapping
 from typing import Any, get_args, get_origin
 
-from ensemblekit.annotations import NONE, alternatives, annotations_of
 from ensemblekit.errors import SpecError
 from ensemblekit.parts import MAX_SPEC_DEPTH, Part, too_deep, values_of
 from ensemblekit.specs.toml import parse_toml
+from ensemblekit.support.annotations import NONE, alternatives, annotations_of
 
 _WORDS = {NONE: None, "null": None, "true": True, "false": False}
 

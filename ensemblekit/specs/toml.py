@@ -9,9 +9,9 @@ from typing import Any
 import tomli
 import tomli_w
 
-from ensemblekit.annotations import NONE
 from ensemblekit.errors import SpecError
 from ensemblekit.parts import Part, as_spec, too_deep
+from ensemblekit.support.annotations import NONE
 
 MAX_SPEC_BYTES = 2**20
 

@@ -3,11 +3,11 @@
 import attrs
 import numpy as np
 
-from ensemblekit import splitting
 from ensemblekit.errors import DataError
 from ensemblekit.tables import checks
 from ensemblekit.tables.dataset import Dataset
 from ensemblekit.targets import Labels, Task
+from ensemblekit.training import splitting
 
 
 def hold_out(data: Dataset, task: Task, fraction: float, seed: int) -> tuple[Dataset, Dataset]:

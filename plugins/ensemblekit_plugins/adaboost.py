@@ -13,12 +13,17 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.combiners import Median, Vote
-from ensemblekit_plugins.committee import Committee, Tally, picks_one_class, refuse_learned
-from ensemblekit_plugins.compatibility import require_estimates, task_of
-from ensemblekit_plugins.explainers import scaled
 from ensemblekit_plugins.losses.links import softmax_in_place
-from ensemblekit_plugins.members import Constant, Trained, train
-from ensemblekit_plugins.stopping import Monitor, Sequential
+from ensemblekit_plugins.machinery.committee import (
+    Committee,
+    Tally,
+    picks_one_class,
+    refuse_learned,
+)
+from ensemblekit_plugins.machinery.compatibility import require_estimates, task_of
+from ensemblekit_plugins.machinery.explainers import scaled
+from ensemblekit_plugins.machinery.members import Constant, Trained, train
+from ensemblekit_plugins.machinery.stopping import Monitor, Sequential
 from ensemblekit_plugins.trees import Tree
 
 _ROUNDING = 1e-12  # relative, as errors are shares of the weight

@@ -3,12 +3,12 @@
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.class_weights import ClassWeighted
 from ensemblekit_plugins.combiners import Mean, Vote
-from ensemblekit_plugins.committee import Committee, picks_one_class, refuse_learned
-from ensemblekit_plugins.compatibility import task_of
-from ensemblekit_plugins.members import draw, train
-from ensemblekit_plugins.out_of_bag import OutOfBag
+from ensemblekit_plugins.machinery.class_weights import ClassWeighted
+from ensemblekit_plugins.machinery.committee import Committee, picks_one_class, refuse_learned
+from ensemblekit_plugins.machinery.compatibility import task_of
+from ensemblekit_plugins.machinery.members import draw, train
+from ensemblekit_plugins.machinery.out_of_bag import OutOfBag
 from ensemblekit_plugins.samplers import Bootstrap
 from ensemblekit_plugins.trees import Tree
 

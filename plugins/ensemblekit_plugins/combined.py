@@ -6,8 +6,8 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.combiners import Mean
-from ensemblekit_plugins.committee import Committee
-from ensemblekit_plugins.compatibility import is_monotone, task_of
+from ensemblekit_plugins.machinery.committee import Committee
+from ensemblekit_plugins.machinery.compatibility import is_monotone, task_of
 
 
 @ek.part("combined")

@@ -8,7 +8,7 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.model import scaled
 from ensemblekit_plugins.boosting.run import Run
-from ensemblekit_plugins.members import Trained
+from ensemblekit_plugins.machinery.members import Trained
 from ensemblekit_plugins.xgb import XGB
 
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.members import Constant
+from ensemblekit_plugins.machinery.members import Constant
 
 _MOST_LEVELS = 255
 

@@ -6,11 +6,11 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.combiners import Mean
-from ensemblekit_plugins.committee import Committee
-from ensemblekit_plugins.compatibility import require_estimates
-from ensemblekit_plugins.members import Ensemble, width_of
-from ensemblekit_plugins.minimizing import minimize
-from ensemblekit_plugins.out_of_fold import CrossFitting
+from ensemblekit_plugins.machinery.committee import Committee
+from ensemblekit_plugins.machinery.compatibility import require_estimates
+from ensemblekit_plugins.machinery.members import Ensemble, width_of
+from ensemblekit_plugins.machinery.minimizing import minimize
+from ensemblekit_plugins.machinery.out_of_fold import CrossFitting
 
 _LEAST_PROBABILITY = 1e-4  # keeps one confident miss from deciding the fit
 _LEAST_WEIGHT = 1e-12

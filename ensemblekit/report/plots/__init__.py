@@ -3,7 +3,7 @@
 Those that take `(model, X, y)` also take the roles that `Model.evaluate` does.
 """
 
-from ensemblekit import extras
+from ensemblekit.support import extras
 
 extras.require("report", "matplotlib")
 

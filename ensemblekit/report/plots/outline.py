@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ensemblekit.explain.terms import whole_number
-from ensemblekit.layout import number
 from ensemblekit.model import Model
 from ensemblekit.report.plots.canvas import GREY, NothingToPlotError, canvas, figure_of, label
 from ensemblekit.report.summary import plain
+from ensemblekit.support.layout import number
 
 _LINE = re.compile(r"( *)(.*):(?: (\[[^:]*\]|\S+) \(weight (\S+)\))?")
 _THRESHOLD = re.compile(r"(.*) (<=|>) (-?\d\S*)( or missing)?")

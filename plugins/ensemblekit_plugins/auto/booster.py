@@ -10,8 +10,8 @@ import ensemblekit as ek
 from ensemblekit_plugins.boosting.run import Run
 from ensemblekit_plugins.boosting.step import Step
 from ensemblekit_plugins.kernels import kernel
-from ensemblekit_plugins.leaves import leaf_sums
-from ensemblekit_plugins.members import Trained
+from ensemblekit_plugins.machinery.leaves import leaf_sums
+from ensemblekit_plugins.machinery.members import Trained
 from ensemblekit_plugins.trees import Tree
 from ensemblekit_plugins.trees.nodes import LEAF
 from ensemblekit_plugins.xgb import XGB

@@ -12,10 +12,10 @@ from ensemblekit_plugins.auto.merging import Fit, merged
 from ensemblekit_plugins.auto.problem import Problem, splits_for
 from ensemblekit_plugins.auto.search import search
 from ensemblekit_plugins.auto.trial import Trial, calibrated
-from ensemblekit_plugins.class_weights import ClassWeighted
 from ensemblekit_plugins.derived import Calendar, Crosses, Deriver, TargetStatistics
 from ensemblekit_plugins.losses import Softmax, default_loss
-from ensemblekit_plugins.members import Constant
+from ensemblekit_plugins.machinery.class_weights import ClassWeighted
+from ensemblekit_plugins.machinery.members import Constant
 from ensemblekit_plugins.trees import Tree
 
 _PICKS_PER_MEMBER = 3

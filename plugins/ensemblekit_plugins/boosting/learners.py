@@ -2,8 +2,8 @@
 
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.loop import Booster
-from ensemblekit_plugins.compatibility import require_order, task_of
 from ensemblekit_plugins.losses import Squared, default_loss
+from ensemblekit_plugins.machinery.compatibility import require_order, task_of
 
 
 @ek.part("residual_boosting")

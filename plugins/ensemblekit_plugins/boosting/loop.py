@@ -4,9 +4,9 @@ from typing import Any, ClassVar, Literal
 
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.run import Run
-from ensemblekit_plugins.compatibility import require_boostable
-from ensemblekit_plugins.members import Constant
-from ensemblekit_plugins.stopping import Sequential
+from ensemblekit_plugins.machinery.compatibility import require_boostable
+from ensemblekit_plugins.machinery.members import Constant
+from ensemblekit_plugins.machinery.stopping import Sequential
 from ensemblekit_plugins.trees import Tree
 
 

@@ -9,8 +9,8 @@ import ensemblekit as ek
 from ensemblekit_plugins.boosting.model import Boosted
 from ensemblekit_plugins.boosting.scores import Scores
 from ensemblekit_plugins.boosting.step import Step
-from ensemblekit_plugins.members import Trained, draw
-from ensemblekit_plugins.stopping import Monitor
+from ensemblekit_plugins.machinery.members import Trained, draw
+from ensemblekit_plugins.machinery.stopping import Monitor
 
 if TYPE_CHECKING:
     from ensemblekit_plugins.boosting.loop import Booster

@@ -6,9 +6,9 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.model import first_columns
-from ensemblekit_plugins.leaves import add_leaf_values
-from ensemblekit_plugins.members import Trained, summed
-from ensemblekit_plugins.stopping import Monitor
+from ensemblekit_plugins.machinery.leaves import add_leaf_values
+from ensemblekit_plugins.machinery.members import Trained, summed
+from ensemblekit_plugins.machinery.stopping import Monitor
 
 _ROWS_PER_TASK = 2**17  # adding is so quick that a smaller task costs more to hand out than to do
 

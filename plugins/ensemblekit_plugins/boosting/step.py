@@ -8,8 +8,8 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.model import Scaled
-from ensemblekit_plugins.leaves import leaf_sums
-from ensemblekit_plugins.members import Trained, train
+from ensemblekit_plugins.machinery.leaves import leaf_sums
+from ensemblekit_plugins.machinery.members import Trained, train
 
 
 @attrs.frozen(kw_only=True, eq=False)

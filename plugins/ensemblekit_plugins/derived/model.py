@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins import explainers
 from ensemblekit_plugins.derived.deriver import DerivedColumn
+from ensemblekit_plugins.machinery import explainers
 
 
 @ek.fitted("derived_model")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins import explainers
+from ensemblekit_plugins.machinery import explainers
 
 _LARGEST_ZERO = float(np.float32(1e-35))  # LightGBM's
 

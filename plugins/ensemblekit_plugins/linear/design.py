@@ -10,7 +10,7 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.linear.model import Layout, LinearModel
-from ensemblekit_plugins.minimizing import Scaling
+from ensemblekit_plugins.machinery.minimizing import Scaling
 
 _MOST_TERMS_TO_INVERT = 1000
 _MOST_FLAGS = 250

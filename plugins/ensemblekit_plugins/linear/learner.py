@@ -7,8 +7,8 @@ import ensemblekit as ek
 from ensemblekit_plugins.linear.blas import single_threaded
 from ensemblekit_plugins.linear.design import Design
 from ensemblekit_plugins.losses import default_loss
-from ensemblekit_plugins.members import Constant
-from ensemblekit_plugins.minimizing import minimize, total_loss
+from ensemblekit_plugins.machinery.members import Constant
+from ensemblekit_plugins.machinery.minimizing import minimize, total_loss
 
 
 @ek.part("linear")

@@ -13,7 +13,7 @@ from ensemblekit_plugins.losses.links import (
     write_both_classes,
 )
 from ensemblekit_plugins.losses.shared import CompiledLoss
-from ensemblekit_plugins.members import Constant
+from ensemblekit_plugins.machinery.members import Constant
 
 _LEAST_PRIOR = 1e-15  # for a class that the training rows lack
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.leaves import leaf_sums
 from ensemblekit_plugins.losses.links import tweedie_derivatives
 from ensemblekit_plugins.losses.shared import CompiledLoss, refuse_targets
+from ensemblekit_plugins.machinery.leaves import leaf_sums
 
 _LEAST_RATE = 1e-15  # for a target that is zero throughout
 _LARGEST_SCORE = 700.0  # its exponential is still finite

@@ -6,9 +6,9 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import kernel
-from ensemblekit_plugins.leaves import leaf_sums
 from ensemblekit_plugins.losses.selection import leaf_quantiles, quantile
 from ensemblekit_plugins.losses.shared import less_offset
+from ensemblekit_plugins.machinery.leaves import leaf_sums
 
 # Huber's 1.345 standard deviations, in median absolute deviations of a normal distribution.
 _DEVIATIONS_TO_DELTA = 1.345 * 1.4826

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.leaves import leaf_sums
+from ensemblekit_plugins.machinery.leaves import leaf_sums
 
 _LEAST_CURVATURE = 1e-150
 _SCORES_PER_TASK = 2**17

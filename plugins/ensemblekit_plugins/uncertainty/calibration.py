@@ -8,12 +8,12 @@ import attrs
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.committee import as_probabilities, picks_one_class
 from ensemblekit_plugins.kernels import kernel
 from ensemblekit_plugins.losses import default_loss
-from ensemblekit_plugins.members import width_of
-from ensemblekit_plugins.minimizing import minimize, total_loss
-from ensemblekit_plugins.out_of_fold import CrossFitting
+from ensemblekit_plugins.machinery.committee import as_probabilities, picks_one_class
+from ensemblekit_plugins.machinery.members import width_of
+from ensemblekit_plugins.machinery.minimizing import minimize, total_loss
+from ensemblekit_plugins.machinery.out_of_fold import CrossFitting
 from ensemblekit_plugins.uncertainty.wrapper import Wrapped, Wrapper
 
 

@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.compatibility import require_estimates
-from ensemblekit_plugins.members import width_of
+from ensemblekit_plugins.machinery.compatibility import require_estimates
+from ensemblekit_plugins.machinery.members import width_of
 from ensemblekit_plugins.uncertainty.wrapper import Wrapped, Wrapper
 
 _LEAST_SPREAD = 0.1  # of the mean error, so that no interval shrinks to nothing

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import ensemblekit as ek
-from ensemblekit_plugins.compatibility import require_estimates
+from ensemblekit_plugins.machinery.compatibility import require_estimates
 from ensemblekit_plugins.xgb import XGB
 
 

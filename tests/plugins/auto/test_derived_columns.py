@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import ensemblekit as ek
 from ensemblekit_plugins.derived import Arithmetic, CalendarField, Derived, Lookup, TargetStatistics
-from ensemblekit_plugins.members import Constant
+from ensemblekit_plugins.machinery.members import Constant
 
 LEVELS = tuple(map(str, range(100)))
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.class_weights import ClassWeighted
+from ensemblekit_plugins.machinery.class_weights import ClassWeighted
 from ensemblekit_plugins.trees import Tree
 
 

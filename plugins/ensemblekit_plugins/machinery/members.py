@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins import explainers
+from ensemblekit_plugins.machinery import explainers
 
 T = TypeVar("T", bound=ek.Target)
 

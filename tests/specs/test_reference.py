@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 import ensemblekit as ek
-from ensemblekit.reference import reference_page
+from ensemblekit.specs.reference import reference_page
 
-PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
 
 
 def test_the_reference_is_current():

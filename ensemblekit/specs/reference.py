@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import attrs
 
-from ensemblekit.annotations import annotations_of, describe
 from ensemblekit.errors import PluginError, suggest
 from ensemblekit.parts import Part, describe_bounds
 from ensemblekit.registry import registry
 from ensemblekit.specs.toml import inline
+from ensemblekit.support.annotations import annotations_of, describe
 
 
 class Setting(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any, Self, cast
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins import explainers
-from ensemblekit_plugins.members import Ensemble, summed, width_of
+from ensemblekit_plugins.machinery import explainers
+from ensemblekit_plugins.machinery.members import Ensemble, summed, width_of
 
 
 def is_sum(combiner: ek.Combiner, width: int) -> bool:

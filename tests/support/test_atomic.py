@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from ensemblekit.atomic import atomic_write
+from ensemblekit.support.atomic import atomic_write
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.class_weights import ClassWeighted
-from ensemblekit_plugins.members import Trained
+from ensemblekit_plugins.machinery.class_weights import ClassWeighted
+from ensemblekit_plugins.machinery.members import Trained
 
 DEFAULT_VALIDATION_FRACTION = 0.1
 

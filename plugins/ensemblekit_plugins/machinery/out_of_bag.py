@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.committee import is_sum
 from ensemblekit_plugins.kernels import kernel
-from ensemblekit_plugins.members import Trained
+from ensemblekit_plugins.machinery.committee import is_sum
+from ensemblekit_plugins.machinery.members import Trained
 
 
 class OutOfBag:
