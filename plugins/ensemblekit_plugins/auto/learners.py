@@ -69,8 +69,8 @@ class SelfTuning(ClassWeighted):
             return untried.fit(problem.features, problem.labels, context.child(1))
 
         def try_out(place: int, own: ek.Context) -> Trial:
-            booster = rules.trial_booster_for(candidates[place], problem)
-            return search(problem, booster, candidates[place].derivers, own)
+            boosters = rules.trial_boosters_for(candidates[place], problem)
+            return search(problem, boosters, candidates[place].derivers, own)
 
         trials = context.child(0).map_members(try_out, len(candidates))
         weights = _weights(problem, trials)

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from ensemblekit_plugins.auto.learners import Auto
 
 _TRIAL_HASTE = 2.0  # a trial takes steps this much longer than the final fit does, and so fewer
+_AMPLE_ROUNDS = 150
 _TOP_RATE = 0.1
 _SMOOTHING = 10.0
-_FEWEST_BINS, _MOST_BINS = 16, 65535
+_VERY_WIDE = 16  # times `thin_from`
+_COARSE_BINS, _FEW_BINS, _MOST_BINS = 4, 32, 65535
 
 
 def booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
@@ -41,17 +43,28 @@ def booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
     )
 
 
-def trial_booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
-    booster = booster_for(auto, problem)
-    rounds = math.ceil(booster.n_estimators / _TRIAL_HASTE)
-    return changed(booster, n_estimators=rounds, learning_rate=booster.learning_rate * _TRIAL_HASTE)
+def trial_boosters_for(auto: "Auto", problem: Problem) -> list[SmoothBoosting]:
+    """The boosters to race. Among very many columns, a few bins each may overfit less."""
+    final = booster_for(auto, problem)
+    rounds = math.ceil(final.n_estimators / _TRIAL_HASTE)
+    usual = changed(final, n_estimators=rounds, learning_rate=final.learning_rate * _TRIAL_HASTE)
+    if not auto.thin_from or len(problem.features.columns) < _VERY_WIDE * auto.thin_from:
+        return [usual]
+    return [usual, changed(usual, learner=_with_fewer_bins(usual.learner, _COARSE_BINS, problem))]
 
 
 def final_booster_for(auto: "Auto", problem: Problem, trial: Trial) -> SmoothBoosting:
     """Shorter steps and more rows both put off overfitting."""
-    booster = booster_for(auto, problem)
-    rounds = round(trial.best_round * _TRIAL_HASTE / problem.trained_share)
-    return changed(booster, n_estimators=min(rounds, booster.n_estimators))
+    haste = _TRIAL_HASTE
+    if not auto.learning_rate:  # a fit that ends early can afford shorter steps still
+        haste = min(max(haste, _AMPLE_ROUNDS / trial.best_round), 2 * haste)
+    return changed(
+        trial.booster,
+        n_estimators=min(
+            round(trial.best_round * haste / problem.trained_share), auto.n_estimators
+        ),
+        learning_rate=trial.booster.learning_rate / haste,
+    )
 
 
 def _learning_rate(problem: Problem) -> float:
@@ -69,10 +82,11 @@ def _tree(auto: "Auto", problem: Problem) -> Tree:
     if not auto.thin_from or len(columns) <= auto.thin_from:
         return tree
     share = auto.thin_from / len(columns)
-    most_levels = max(len(column.levels or ()) for column in columns)
-    bins = max(_FEWEST_BINS, most_levels, round(tree.max_bins * 6 * share))
-    return changed(
-        tree,
-        colsample_bytree=round(tree.colsample_bytree * math.sqrt(share), 4),
-        max_bins=min(bins, tree.max_bins),
-    )
+    tree = changed(tree, colsample_bytree=round(tree.colsample_bytree * math.sqrt(share), 4))
+    return _with_fewer_bins(tree, max(_FEW_BINS, round(tree.max_bins * 6 * share)), problem)
+
+
+def _with_fewer_bins(tree: Tree, bins: int, problem: Problem) -> Tree:
+    """A category keeps a bin for each of its levels."""
+    most_levels = max(len(column.levels or ()) for column in problem.features.columns)
+    return changed(tree, max_bins=min(max(bins, most_levels), tree.max_bins))

@@ -1,4 +1,4 @@
-"""Which derived columns to keep: each deriver's must beat the best trial so far."""
+"""Which booster and derived columns to keep. A deriver's must beat the best trial so far."""
 
 import math
 from collections.abc import Sequence
@@ -20,10 +20,15 @@ _SCREENING_BINS = 63
 
 
 def search(
-    problem: Problem, booster: SmoothBoosting, derivers: Sequence[Deriver], context: ek.Context
+    problem: Problem,
+    boosters: Sequence[SmoothBoosting],
+    derivers: Sequence[Deriver],
+    context: ek.Context,
 ) -> Trial:
     """The winning trial, run to its end."""
-    best = Trial(problem, booster, [], context).advance(_RACE_ROUNDS)
+    plain = (Trial(problem, it, [], context).advance(_RACE_ROUNDS) for it in boosters)
+    best = min(plain, key=lambda trial: trial.loss)
+    booster = best.booster
     ranking = _ranking(problem, booster, best.importances())
     margin = _MARGIN / math.sqrt(problem.held.n_rows)
     for deriver in derivers:

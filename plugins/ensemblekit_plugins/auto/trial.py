@@ -29,7 +29,7 @@ class Trial:
         proposals: Sequence[Proposal],
         context: ek.Context,
     ) -> None:
-        self._problem, self._booster, self._context = problem, booster, context
+        self._problem, self.booster, self._context = problem, booster, context
         self.proposals, self._runs = proposals, []
         for fold, (labels, _) in enumerate(problem.folds):
             place = context.child(fold)
@@ -40,7 +40,7 @@ class Trial:
 
     def advance(self, limit: float = math.inf) -> "Trial":
         """Boost until validation stops improving, or up to round `limit`."""
-        limit = min(limit, self._booster.n_estimators)
+        limit = min(limit, self.booster.n_estimators)
         while self.rounds < limit and not self._is_out_of_patience:
             count = int(min(max(_ROUNDS_PER_CHECK, self.rounds // 25), limit - self.rounds))
             for run in self._runs:
@@ -52,7 +52,7 @@ class Trial:
 
     @property
     def _is_out_of_patience(self) -> bool:
-        patience = max(_PATIENCE / self._booster.learning_rate, _PATIENCE_SHARE * self.rounds)
+        patience = max(_PATIENCE / self.booster.learning_rate, _PATIENCE_SHARE * self.rounds)
         return self.rounds - self.best_round >= patience
 
     def _check(self) -> None:
