@@ -145,7 +145,8 @@ def _leaf_values(target: ek.Target, leaves: ek.Integers, n_leaves: int) -> ek.Fl
     labels = target.as_labels()
     if labels.n_classes and labels.y.ndim == 1:
         cells = np.bincount(rows * labels.width + labels.y, weights, n_leaves * labels.width)
-        totals: ek.Array = cells.reshape(n_leaves, -1)
+        totals: ek.Array = cells.astype(np.float64, copy=False).reshape(n_leaves, -1)
     else:
         totals = sums(labels.y)
-    return totals / np.where(sizes > 0, sizes, np.inf)
+    totals /= np.where(sizes > 0, sizes, np.inf)
+    return totals

@@ -18,14 +18,11 @@ from ensemblekit_plugins.kernels.vectors import (
     repeat,
     store,
 )
-from ensemblekit_plugins.trees.growing.state import Sapling, record
+from ensemblekit_plugins.trees.growing.state import record
 
 SUM_LIMIT = 2.0**51
 GRADIENT, HESSIAN, COUNT, CLASS = range(4)
 HEAD = 4
-COPIES = 4
-# Once a node has no more than this share of the rows, its codes are read row by row.
-_SCATTERED = 32
 
 GATHERED = record("noise channel_share", "n_rows n_channels cell_size by_entropy")
 
@@ -37,7 +34,7 @@ class Tallies(NamedTuple):
     heads: ek.Floats  # (rows, HEAD)
     outputs: ek.Floats  # (rows, channels), for several outputs
     gathered: ek.Floats  # the heads of the node's rows, in order
-    copied_codes: ek.Array  # one column's, in the same order
+    codes: ek.Array  # one column's, in the same order
     chosen: ek.Array  # places among those
     constant_spans: ek.Array  # (columns, 2): the rows of a node where each was found constant
     channel_of: ek.Array  # per class, or -1
@@ -61,11 +58,3 @@ def clear_cell(cell: Pointer, size: int) -> None:
     store(cell, repeat(0.0, 4))
     for first in range(4, size, 4):
         store(at(cell, first), repeat(0.0, 4))
-
-
-@inline
-def codes_of(tree: Sapling, work: Tallies, column: int) -> tuple[Pointer, int]:
-    """Where the node reads a column's codes from, and how far apart its rows are there."""
-    if work.node.n_rows * _SCATTERED <= len(work.heads):
-        return at(work.blocks, work.block_offsets[column]), work.blocks.shape[2]
-    return at(tree.bins.codes, column * len(work.heads)), 1

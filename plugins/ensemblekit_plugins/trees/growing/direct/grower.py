@@ -8,9 +8,7 @@ from ensemblekit_plugins.kernels.primitives import at
 from ensemblekit_plugins.kernels.references import by_reference
 from ensemblekit_plugins.trees.binning import in_blocks
 from ensemblekit_plugins.trees.growing.categories import PADDING
-from ensemblekit_plugins.trees.growing.direct.at_random import tally_at_random
 from ensemblekit_plugins.trees.growing.direct.cells import (
-    COPIES,
     GATHERED,
     HEAD,
     SUM_LIMIT,
@@ -116,11 +114,8 @@ def _search(tree: Sapling, work: Tallies, node: int) -> int:
         constant_in, drawn = at(work.constant_spans, 2 * column), drawn + 1
         if constant_in[0] <= span[0] < constant_in[1] or not may_use(tree, node, column):
             continue
-        if tree.settings.random_splits and not tree.bins.columns[column].is_category:
-            count = tally_at_random(tree, work, rows, column)
-        else:
-            count = tally(tree, work, rows, column)
-        if count > 1:
+        count = tally(tree, work, rows, column)
+        if count:
             best, n_tried = scan_column(tree, work, node, column, count, best), n_tried + 1
         else:
             constant_in[0], constant_in[1] = span[0], span[1]
@@ -152,13 +147,13 @@ def _new_tallies(
         heads=aligned_zeros((n_rows, HEAD), np.float64),
         outputs=aligned_zeros((n_rows, n_channels if n_outputs > 1 else 0), np.float64),
         gathered=aligned_zeros((n_rows, HEAD), np.float64),
-        copied_codes=np.zeros(n_rows + 8, np.int32),
+        codes=np.zeros(n_rows + 8, np.int32),
         chosen=np.zeros(n_rows + 8, np.int32),
         constant_spans=np.zeros((n_columns, 2), np.uint32),
         channel_of=np.full(n_channels, -1),
         class_of=np.zeros(n_channels, np.int64),
-        cells=aligned_zeros((COPIES * n_bins, HEAD + n_channels), np.float64),
-        occupied=aligned_zeros((n_bins + 64,), np.uint8),
+        cells=aligned_zeros((n_bins, HEAD + n_channels), np.float64),
+        occupied=aligned_zeros((n_bins + 128,), np.uint8),
         present=np.zeros((2, n_bins), np.int32),
         keys=np.zeros(n_bins + PADDING, np.float32),
         total=aligned_zeros((HEAD + n_channels + 4,), np.float64),

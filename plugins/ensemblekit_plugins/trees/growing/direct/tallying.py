@@ -1,87 +1,148 @@
-"""Adding up a node's rows by the bins of one column."""
+"""Adding up a node's rows by the bins of one column.
 
-from typing import NamedTuple
+The lowest bin is not tallied but gets what the others leave of the node's total. On sparse data
+that is most of the rows, and at a random cut about half.
+"""
 
 import numpy as np
 
 from ensemblekit_plugins.kernels import hot_loop, inline
-from ensemblekit_plugins.kernels.primitives import (
-    Pointer,
-    as_int,
-    at,
-    lowest_bit,
-)
+from ensemblekit_plugins.kernels.primitives import Pointer, as_int, at, count_bits, lowest_bit
 from ensemblekit_plugins.kernels.vectors import (
     bits,
+    convert,
+    counting,
+    gather,
+    largest,
     load,
     repeat,
+    set_lanes_first,
+    smallest,
     store,
+    where,
 )
-from ensemblekit_plugins.trees.growing.direct.cells import (
-    CLASS,
-    COPIES,
-    HEAD,
-    HESSIAN,
-    Tallies,
-    add_cell,
-    clear_cell,
-    codes_of,
-)
+from ensemblekit_plugins.trees.growing.direct.cells import CLASS, HEAD, HESSIAN, Tallies, add_cell
+from ensemblekit_plugins.trees.growing.frontier import last_bin_up_to, random_fraction
 from ensemblekit_plugins.trees.growing.state import Sapling
 
-
-class _Cells(NamedTuple):
-    cells: Pointer
-    occupied: Pointer
-    size: int
-    by_class: bool
-    copy_mask: int
-    copy_size: int
-
-
-@hot_loop
-def _add_rows(
-    rows: Pointer, count: int, codes: Pointer, step: int, heads: Pointer, into: _Cells
-) -> None:
-    cells, occupied, size, by_class, copy_mask, copy_size = into
-    for place in range(count):
-        code, head = as_int(codes[rows[place] * step]), at(heads, place * HEAD)
-        cell, occupied[code] = at(cells, (place & copy_mask) * copy_size + code * size), 1
-        store(cell, load(cell, HEAD) + load(head, HEAD))
-        if by_class:
-            cell[HEAD + int(head[CLASS])] += head[HESSIAN]
+# Once a node has no more than this share of the rows, its codes are read row by row.
+_SCATTERED = 32
 
 
 @inline
 def tally(tree: Sapling, work: Tallies, rows: Pointer, column: int) -> int:
-    """Add the node's rows to their bins' cells, list the occupied bins, and count those."""
-    count, size, n_codes = (
-        work.node.n_rows,
-        work.node.cell_size,
-        tree.bins.columns[column].n_bins + 1,
-    )
-    (codes, step), width = codes_of(tree, work, column), work.outputs.shape[1]
-    cells, occupied, copy_size = at(work.cells, 0), at(work.occupied, 0), n_codes * size
-    # Many rows in few bins would queue up for the same cell, so they take turns among copies.
-    n_copies = COPIES if count > 4 * COPIES * n_codes else 1
-    into = _Cells(cells, occupied, size, size > HEAD and not width, n_copies - 1, copy_size)
-    _add_rows(rows, count, codes, step, at(work.gathered, 0), into)
-    for place in range(count if width else 0):
-        cell = at(cells, codes[rows[place] * step] * size + HEAD)
-        add_cell(cell, at(work.outputs, rows[place] * width), width)
-    for copy in range(1, n_copies):
-        add_cell(cells, at(cells, copy * copy_size), copy_size)
-        clear_cell(at(cells, copy * copy_size), copy_size)
-    return _list_occupied(occupied, n_codes, at(work.present, 0))
+    """Fill the cells, list the occupied bins, and count those: zero for a constant column."""
+    about, count, codes = tree.bins.columns[column], work.node.n_rows, at(work.codes, 0)
+    source, step = at(tree.bins.codes, column * len(work.heads)), 1
+    if count * _SCATTERED <= len(work.heads):
+        source, step = at(work.blocks, work.block_offsets[column]), work.blocks.shape[2]
+    low, high = _copy_codes(rows, count, source, step, codes)
+    if low == high:
+        return 0
+    has_missing, last_low = high == about.n_bins, low
+    is_random = tree.settings.random_splits != 0 and not about.is_category
+    if is_random:
+        last_low = _cut_at_random(tree, work, column, low, high)
+        high = high if has_missing else last_low + 1
+    n_chosen = _list_above(codes, count, last_low, at(work.chosen, 0))
+    only_code = high if high == last_low + 1 else -1
+    n_present = _add_heads(work, n_chosen, last_low, high)
+    if work.node.n_channels:
+        _add_channels(work, rows, n_chosen, only_code, n_present)
+    return n_present
+
+
+@hot_loop
+def _copy_codes(
+    rows: Pointer, count: int, source: Pointer, step: int, codes: Pointer
+) -> tuple[int, int]:
+    """Gather a column's codes, and return the least and the greatest."""
+    lows = highs = repeat(np.int32(source[rows[0] * step]), 8)
+    for first in range(0, count, 8):
+        is_own = convert(counting(8), np.int32) < count - first
+        own_rows = where(is_own, load(at(rows, first), 8), rows[0])
+        some = convert(gather(source, own_rows * step), np.int32)
+        lows, highs = where(some < lows, some, lows), where(some > highs, some, highs)
+        store(at(codes, first), some)
+    return as_int(smallest(lows)), as_int(largest(highs))
 
 
 @inline
-def _list_occupied(occupied: Pointer, n_bins: int, present: Pointer) -> int:
+def _cut_at_random(tree: Sapling, work: Tallies, column: int, low: int, high: int) -> int:
+    """The last bin left of a random value in the node's range. Those right of it become one."""
+    codes, missing = at(work.codes, 0), tree.bins.columns[column].n_bins
+    n_to_recode = work.node.n_rows if high == missing else 0
+    high = low if n_to_recode else high
+    for place in range(n_to_recode):
+        high = max(high, where(codes[place] == missing, low, codes[place]))
+    last_left = last_bin_up_to(tree, column, low, high, random_fraction(tree))
+    for place in range(n_to_recode):
+        codes[place] = where(codes[place] == missing, missing, min(codes[place], last_left + 1))
+    return last_left
+
+
+@inline
+def _list_above(codes: Pointer, count: int, limit: int, chosen: Pointer) -> int:
+    n_chosen = 0
+    for first in range(0, count, 8):
+        places = convert(counting(8), np.int32) + first
+        is_chosen = bits((load(at(codes, first), 8) > limit) & (places < count))
+        store(at(chosen, n_chosen), set_lanes_first(places, is_chosen))
+        n_chosen += count_bits(is_chosen)
+    return n_chosen
+
+
+@hot_loop
+def _add_heads(work: Tallies, n_chosen: int, low: int, high: int) -> int:
+    """Add the chosen rows to the bins above `low`, list the occupied bins, and count those."""
+    chosen, heads, codes = at(work.chosen, 0), at(work.gathered, 0), at(work.codes, 0)
+    cells, occupied, size = at(work.cells, 0), at(work.occupied, 0), work.node.cell_size
+    present, n_present, sums = at(work.present, 0), 2, repeat(0.0, HEAD)
+    if high == low + 1:  # adding in a register is much faster than queueing for one cell
+        for index in range(n_chosen):
+            sums = sums + load(at(heads, chosen[index] * HEAD), HEAD)
+        store(at(cells, high * size), sums)
+        present[1] = high
+    else:
+        for index in range(n_chosen):
+            place = as_int(chosen[index])
+            code, head = as_int(codes[place]), load(at(heads, place * HEAD), HEAD)
+            cell, occupied[code], sums = at(cells, code * size), 1, sums + head
+            store(cell, load(cell, HEAD) + head)
+        n_present = 1 + _take_marked(occupied, low, high, at(present, 1))
+    store(at(cells, low * size), load(at(work.total, 0), HEAD) - sums)
+    present[0] = low
+    return n_present
+
+
+@inline
+def _take_marked(occupied: Pointer, low: int, high: int, marked: Pointer) -> int:
     count = 0
-    for first in range(0, n_bins, 64):
+    for first in range(low & -64, high + 1, 64):
         found = bits(load(at(occupied, first), 64) > 0)
         store(at(occupied, first), repeat(np.uint8(0), 64))
         while found:
-            present[count] = first + lowest_bit(found)
+            marked[count] = first + lowest_bit(found)
             count, found = count + 1, found & (found - 1)
     return count
+
+
+@hot_loop
+def _add_channels(
+    work: Tallies, rows: Pointer, n_chosen: int, only_code: int, n_present: int
+) -> None:
+    chosen, heads, codes = at(work.chosen, 0), at(work.gathered, 0), at(work.codes, 0)
+    cells, outputs, present = at(work.cells, 0), at(work.outputs, 0), at(work.present, 0)
+    size, width = work.node.cell_size, work.outputs.shape[1]
+    for index in range(n_chosen):
+        place = as_int(chosen[index])
+        channels = at(cells, (as_int(codes[place]) if only_code < 0 else only_code) * size + HEAD)
+        if width:
+            add_cell(channels, at(outputs, rows[place] * width), width)
+        else:
+            channels[int(heads[place * HEAD + CLASS])] += heads[place * HEAD + HESSIAN]
+    for first in range(HEAD, size, 4):
+        left_over = load(at(work.total, first), 4)
+        for index in range(1, n_present):
+            left_over = left_over - load(at(cells, present[index] * size + first), 4)
+        store(at(cells, present[0] * size + first), left_over)
