@@ -13,6 +13,8 @@ from ensemblekit.errors import (
     suggest,
 )
 from ensemblekit.explain import Explanation, PartialDependence, PermutationImportance
+from ensemblekit.exporting import Exporter
+from ensemblekit.exporting.graph import Converters, Graph, Tensor
 from ensemblekit.features import Column, Features, TrainingFeatures
 from ensemblekit.files.reading import read_table
 from ensemblekit.fitting import fit
@@ -44,15 +46,18 @@ __all__ = [
     "Combiner",
     "Comparison",
     "Context",
+    "Converters",
     "DataError",
     "EnsembleKitError",
     "EnsembleKitWarning",
     "Explainer",
     "Explanation",
+    "Exporter",
     "Extra",
     "Features",
     "Fitted",
     "Floats",
+    "Graph",
     "Imported",
     "Importer",
     "Integers",
@@ -80,6 +85,7 @@ __all__ = [
     "Split",
     "Target",
     "Task",
+    "Tensor",
     "TrainingFeatures",
     "Trial",
     "Tuning",

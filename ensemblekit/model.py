@@ -12,6 +12,7 @@ from ensemblekit.arrays import Array, Floats
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError, ModelFileError, SpecError
 from ensemblekit.explain import explain, partial_dependence, permutation_importance
+from ensemblekit.exporting import export_onnx
 from ensemblekit.features import Column, Features
 from ensemblekit.predictors import Explainer, Predictor, predict_in_blocks
 from ensemblekit.protocols import Learner
@@ -155,6 +156,7 @@ class Model:
     permutation_importance = permutation_importance
     partial_dependence = partial_dependence
     report = write_report
+    export_onnx = export_onnx
     _repr_html_ = notebook_html
 
     @property

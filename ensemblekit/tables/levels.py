@@ -48,10 +48,10 @@ class LevelIndex:
         if (code := self._codes.get(level)) is not None:
             return code
         # Where zeros in front matter, only a reader that made the cell a number can have lost them.
-        if (self._is_padded and isinstance(cell, str)) or (number := _number(level)) is None:
+        if (self._is_padded and isinstance(cell, str)) or (number := level_number(level)) is None:
             return -1
         if self._codes_by_number is None:
-            self._codes_by_number = {_number(name): at for name, at in self._codes.items()}
+            self._codes_by_number = {level_number(name): at for name, at in self._codes.items()}
         return self._codes_by_number.get(number, -1)
 
     def whole_numbers(self) -> dict[float, float]:
@@ -71,7 +71,7 @@ class LevelIndex:
         return np.where(found < 0, np.nan, found).astype(dtype).take(codes)
 
 
-def _number(level: str) -> float | None:
+def level_number(level: str) -> float | None:
     try:
         number = float({"true": 1, "false": 0}.get(level, level))
     except ValueError:
