@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from ensemblekit import extras
-from ensemblekit.atomic import atomic_write
+from ensemblekit.support import extras
+from ensemblekit.support.atomic import atomic_write
 from ensemblekit.errors import EnsembleKitError
 from ensemblekit.exporting.graph import Converters, Graph
 from ensemblekit.parts import Part

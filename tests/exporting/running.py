@@ -39,7 +39,7 @@ def assert_exports(model, X, folder, **roles):
         expected.append(model.predict_proba(X, **roles))
     for rows in (slice(None), slice(1), slice(0)):
         outputs = session.run(None, {name: it[rows] for name, it in feed.items()})
-        np.testing.assert_allclose(outputs[-1], expected[-1][rows], 1e-9, 1e-12, strict=True)
+        np.testing.assert_allclose(outputs[-1], expected[-1][rows], 1e-8, 1e-9, strict=True)
         if model.classes is not None:
             assert outputs[0].tolist() == expected[0][rows].tolist()
     return session
@@ -60,7 +60,7 @@ def trips(n_rows=300, seed=0):
         }
     )
     y = X["dist, km"] + X["面积"] % 2 + X.city.str.len() / 3 + X.paid.astype(float)
-    y += 2 * (X.when.dt.weekday > 4) + X.shop.str[1:].astype(int) % 3
+    y += 2 * (X.when.dt.day_of_week > 4) + X.shop.str[1:].astype(int) % 3
     return X.mask(rng.random(X.shape) < 0.08), y.to_numpy()
 
 

@@ -32,6 +32,8 @@ MIXED = {"type": "combined", "learners": [XGB, "linear", FOREST]}
 @pytest.mark.parametrize("name", SPECS)
 def test_shipped_specs(name, target, tmp_path):
     learner = ek.load_spec(name, {"n_estimators": 8})
+    if target == "classes" and learner.implied_task() == "regression":
+        target = "numbers"
     assert_exports(ek.fit(learner, X, TARGETS[target]), LATER, tmp_path)
 
 
@@ -101,7 +103,7 @@ def test_every_built_in_has_a_converter():
         if registry().find(name).distribution == "ensemblekit"
         and getattr(registry().find(name).cls, method) not in converters
     }
-    assert lacking == {"sklearn_model"}
+    assert lacking == {"sklearn_model", "spread_model"}  # the second serves only intervals
 
 
 def computed(method, *sources):

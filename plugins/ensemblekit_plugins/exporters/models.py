@@ -6,7 +6,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.exporters.ensembles import as_probabilities
 from ensemblekit_plugins.exporters.trees import level_or_last
 from ensemblekit_plugins.linear.model import Layout, LinearModel
-from ensemblekit_plugins.members import Constant
+from ensemblekit_plugins.machinery.members import Constant
 from ensemblekit_plugins.uncertainty.calibration import IsotonicModel, SigmoidModel
 from ensemblekit_plugins.uncertainty.conformal import ConformalModel
 
