@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from ensemblekit.support import extras
-from ensemblekit.support.atomic import atomic_write
 from ensemblekit.errors import EnsembleKitError
 from ensemblekit.exporting.graph import Converters, Graph
 from ensemblekit.parts import Part
 from ensemblekit.registry import registry
+from ensemblekit.support import extras
+from ensemblekit.support.atomic import atomic_write
 
 if TYPE_CHECKING:
     from ensemblekit.model import Model

@@ -9,8 +9,8 @@ import pytest
 
 import ensemblekit as ek
 from ensemblekit import cli
-from ensemblekit.support import extras
 from ensemblekit.exporting import graph
+from ensemblekit.support import extras
 from ensemblekit_plugins import XGB, Bagging, Squared
 from tests.exporting.running import assert_exports, later_trips, session_of, targets_of, trips
 

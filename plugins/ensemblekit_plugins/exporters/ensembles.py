@@ -9,8 +9,8 @@ import ensemblekit as ek
 from ensemblekit_plugins.adaboost import AdaBoosted
 from ensemblekit_plugins.boosting.model import Boosted, Scaled, first_columns
 from ensemblekit_plugins.combiners import Mean, Median, Vote
-from ensemblekit_plugins.machinery.committee import Committee, is_sum
 from ensemblekit_plugins.exporters.trees import is_tree, sum_of_trees
+from ensemblekit_plugins.machinery.committee import Committee, is_sum
 from ensemblekit_plugins.stacking import _LEAST_PROBABILITY, Stacked
 from ensemblekit_plugins.trees.model import TreeModel
 

@@ -59,7 +59,7 @@ def _along(graph: ek.Graph, curve: ek.Floats, given: ek.Tensor) -> ek.Tensor:
     xs, ys = np.pad(curve, ((0, 0), (0, 1)), "edge")
     runs = np.maximum(np.diff(xs), np.finfo(float).tiny)
     climbed = ((given - xs[:-1]) / runs).clip(0, 1)
-    return graph.op("MatMul", climbed, np.diff(ys)[:, None]) + ys[0]
+    return graph.op("MatMul", climbed, np.diff(ys)[:, None]) + float(ys[0])
 
 
 CONVERTERS: ek.Converters = {
