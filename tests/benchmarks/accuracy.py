@@ -24,7 +24,7 @@ ABLATIONS = {
     "depth by size (6)": {"learner.max_depth": 6},
     "rate by size (0.1)": {"learning_rate": 0.1},
     "finer bins": {"refine_below": None},
-    "further folds": {"validation_rows": 1},
+    "further folds": {"max_folds": 1},
     "crosses": {"derivers": ["calendar", "target_statistics"]},
     "target_statistics": {"derivers": ["calendar", "crosses"]},
 }

@@ -9,7 +9,7 @@ from ensemblekit_plugins.auto import rules
 from ensemblekit_plugins.auto.booster import SmoothBoosting
 from ensemblekit_plugins.auto.copies import changed
 from ensemblekit_plugins.auto.merging import Fit, merged
-from ensemblekit_plugins.auto.problem import Problem, splits_for
+from ensemblekit_plugins.auto.problem import FOLDS, Problem, splits_for
 from ensemblekit_plugins.auto.search import search
 from ensemblekit_plugins.auto.trial import Trial, calibrated
 from ensemblekit_plugins.derived import Calendar, Crosses, Deriver, TargetStatistics
@@ -31,6 +31,12 @@ class SelfTuning(ClassWeighted):
     n_estimators: int = ek.setting(default=4000, at_least=1, doc="The most rounds to run.")
     validation_rows: int = ek.setting(
         default=2000, at_least=1, doc="Hold out a fifth of the rows at a time, until this many."
+    )
+    max_folds: int = ek.setting(
+        default=3,
+        at_least=1,
+        at_most=FOLDS,
+        doc="The most fifths to hold out, each in a trial fit.",
     )
     by_time: str | bool = ek.setting(
         default=False, doc="Hold out the latest rows: by this column, or by row order if true."
@@ -103,7 +109,7 @@ class SelfTuning(ClassWeighted):
         if labels.validation and self.by_time:
             raise ek.SpecError("has no use beside a validation set; leave one out", "by_time")
         times = ek.times_of(features, self.by_time)
-        splits = splits_for(labels, self.validation_rows, times, context.rng())
+        splits = splits_for(labels, self.validation_rows, self.max_folds, times, context.rng())
         return Problem.of(features, labels, loss.settled(labels), splits)
 
 

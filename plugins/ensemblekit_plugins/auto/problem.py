@@ -14,6 +14,8 @@ from ensemblekit_plugins.derived.model import with_derived
 
 FOLDS = 5
 
+_WILD = 1000
+
 
 @attrs.frozen(kw_only=True, eq=False)
 class Problem:
@@ -106,12 +108,26 @@ class Problem:
 
 
 def splits_for(
-    labels: ek.Labels, n_held: int, times: ek.Array | None, rng: np.random.Generator
+    labels: ek.Labels, n_held: int, most: int, times: ek.Array | None, rng: np.random.Generator
 ) -> list[ek.Split]:
     """As many of the folds as it takes to hold out `n_held` rows. By time, the latest ones."""
     if labels.validation or (n_rows := _n_rows(labels)) < 2:
         return []
-    return ek.folds(labels, FOLDS, rng, times)[-math.ceil(n_held * FOLDS / n_rows) :]
+    count = min(most, math.ceil(n_held * FOLDS / n_rows))
+    wild = wild_rows(labels)
+    splits = ek.folds(labels, FOLDS, rng, times)[-count:]
+    return [ek.Split(train | wild, held & ~wild) for train, held in splits]
+
+
+def wild_rows(labels: ek.Labels) -> ek.Array:
+    """A mask of targets so far from the rest that a held-out one would be all of the loss."""
+    counted = labels.row_weights() > 0
+    if labels.n_classes:
+        return np.zeros_like(counted)
+    y = labels.as_matrix()
+    distances = np.abs(y - np.median(y[counted], axis=0))
+    usual = np.quantile(distances[counted], 0.99, axis=0, method="lower")
+    return np.asarray(counted & ((usual > 0) & (distances > _WILD * usual)).any(axis=1))
 
 
 def _n_rows(labels: ek.Labels) -> int:

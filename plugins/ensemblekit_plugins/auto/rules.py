@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ensemblekit_plugins.auto.booster import SmoothBoosting
 from ensemblekit_plugins.auto.copies import changed
-from ensemblekit_plugins.auto.problem import Problem
+from ensemblekit_plugins.auto.problem import Problem, wild_rows
 from ensemblekit_plugins.auto.trial import Trial
 from ensemblekit_plugins.samplers import Subsample
 from ensemblekit_plugins.trees import Tree
@@ -44,13 +44,19 @@ def booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
 
 
 def trial_boosters_for(auto: "Auto", problem: Problem) -> list[SmoothBoosting]:
-    """The boosters to race. Among very many columns, a few bins each may overfit less."""
+    """The boosters to race on the held-out rows."""
     final = booster_for(auto, problem)
     rounds = math.ceil(final.n_estimators / _TRIAL_HASTE)
     usual = changed(final, n_estimators=rounds, learning_rate=final.learning_rate * _TRIAL_HASTE)
-    if not auto.thin_from or len(problem.features.columns) < _VERY_WIDE * auto.thin_from:
-        return [usual]
-    return [usual, changed(usual, learner=_with_fewer_bins(usual.learner, _COARSE_BINS, problem))]
+    boosters, tree = [usual], usual.learner
+    if auto.thin_from and len(problem.features.columns) >= _VERY_WIDE * auto.thin_from:
+        # Among very many columns, a few bins each may overfit less.
+        boosters.append(changed(usual, learner=_with_fewer_bins(tree, _COARSE_BINS, problem)))
+    if wild_rows(problem.labels).any():
+        # Sampling and shrinking would spread a wild target over the rows around it.
+        exact = changed(tree, colsample_bytree=1.0, max_features=None, splitter="best")
+        boosters.append(changed(usual, learner=exact, sampler=None, smoothing=0, reg_lambda=0))
+    return boosters
 
 
 def final_booster_for(auto: "Auto", problem: Problem, trial: Trial) -> SmoothBoosting:

@@ -1,7 +1,7 @@
 """Arithmetic on pairs of numbers. It makes one split of a boundary that would be a staircase."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -26,6 +26,10 @@ class Arithmetic(DerivedColumn):
         if self.operator == "/":
             right = np.where(right == 0, np.nan, right)
         return np.asarray(_FUNCTIONS[self.operator](left, right))
+
+    @property
+    def formula(self) -> Hashable:
+        return Arithmetic, self.operator
 
     def name(self, *sources: str) -> str:
         return f" {self.operator} ".join(sources)

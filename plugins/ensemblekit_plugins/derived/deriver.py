@@ -1,7 +1,7 @@
 """A deriver makes proposals. Given the rows of a fit, a proposal becomes a derived column."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -17,6 +17,11 @@ class DerivedColumn(ek.Fitted, ABC):
 
     @abstractmethod
     def compute(self, *sources: ek.Floats) -> ek.Floats: ...
+
+    @property
+    def formula(self) -> Hashable:
+        """Columns with the same formula are computed in one call, on a matrix of each source."""
+        return self
 
     @abstractmethod
     def name(self, *sources: str) -> str: ...

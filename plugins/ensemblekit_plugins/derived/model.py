@@ -1,6 +1,7 @@
 """A predictor that sees the user's columns, and after them some derived ones."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,18 @@ class Derived(ek.Predictor):
         given, n_given = features.matrix, len(features.columns)
         table = np.empty((n_given + len(self.columns), len(given)))
         table[:n_given] = given.T
-        for place, column in enumerate(self.columns, n_given):
-            table[place] = column.compute(*(table[source] for source in column.sources))
+        for column, places, sources in self._batches:
+            table[places] = column.compute(*table.take(sources, axis=0))
         return ek.Features(table.T, self.inside.columns, features.offset)
+
+    @functools.cached_property
+    def _batches(self) -> list[tuple[DerivedColumn, ek.Integers, ek.Integers]]:
+        """For each formula, a column that has it, and the places and sources of all that do."""
+        batches: dict[Hashable, list[tuple[DerivedColumn, int, tuple[int, ...]]]] = {}
+        for place, column in enumerate(self.columns, len(self.inside.columns) - len(self.columns)):
+            batches.setdefault(column.formula, []).append((column, place, column.sources))
+        unzipped = (zip(*batch, strict=True) for batch in batches.values())
+        return [(alike[0], np.array(at), np.array(of).T.copy()) for alike, at, of in unzipped]
 
     def inner_columns(self, columns: Sequence[ek.Column]) -> Sequence[ek.Column]:
         return self.inside.columns

@@ -80,6 +80,15 @@ def test_the_targets_units_do_not_matter(scale):
     assert_allclose(ek.fit(QUICK, X, y * scale).predict(X) / scale, ek.fit(QUICK, X, y).predict(X))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wild_target_in_a_corner_of_its_own_spoils_no_other_row(seed):
+    (X, y), (X_test, y_test) = table(600, seed), table(600, 9)
+    is_wild = np.arange(600) == 0
+    X[:, 3], X_test[:, 3] = is_wild, 0
+    tame, wild = (ek.fit("auto", X, it).predict(X_test) for it in (y, y + 1e6 * is_wild))
+    assert rmse(y_test, wild) < 1.2 * rmse(y_test, tame)
+
+
 def test_rows_of_weight_zero_have_no_say():
     X, y = diagonal(400)
     weights = np.arange(400) % 4
