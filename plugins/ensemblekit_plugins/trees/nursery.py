@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ensemblekit_plugins.trees.learner import Tree
 
 MAX_ROWS = 2**28
+MAX_SPARSE_CELLS = 2**32  # each becomes a byte, stored or not
 
 # Pooled histograms pay while nodes are large and most columns are searched.
 _POOLED_MAX_LEAVES = 2**12
@@ -35,8 +36,7 @@ class Nursery:
     def __init__(
         self, learner: "Tree", features: ek.TrainingFeatures, for_classes: bool, context: ek.Context
     ) -> None:
-        if features.n_rows > MAX_ROWS:
-            raise ek.DataError(f"X has over {MAX_ROWS:,} rows, a tree's limit; fit on a sample")
+        _refuse_oversized(features)
         self._learner = learner
         # A copy without the shared results, which hold this nursery and would form a cycle.
         self._features = attrs.evolve(features)
@@ -117,6 +117,16 @@ class Nursery:
             monotone=self._constraints.monotone if self._is_constrained else _UNCONSTRAINED,
         )
         return model.with_leaf_values(values) if self._is_constrained else model
+
+
+def _refuse_oversized(features: ek.Features) -> None:
+    if features.n_rows > MAX_ROWS:
+        raise ek.DataError(f"X has over {MAX_ROWS:,} rows, a tree's limit; fit on a sample")
+    if features.is_sparse and features.n_rows * len(features.columns) > MAX_SPARSE_CELLS:
+        raise ek.DataError(
+            f"X has {features.n_rows:,} rows by {len(features.columns):,} columns, but a tree "
+            f"takes {MAX_SPARSE_CELLS:,} cells at most; drop rare columns, or fit `linear`"
+        )
 
 
 def _take_sets(tree: Sapling, nodes: ek.Array) -> ek.Array:

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import ensemblekit as ek
+from ensemblekit_plugins import Tree
 from ensemblekit_plugins.trees.binning import bins_of
 from ensemblekit_plugins.trees.edges import numeric_bins
 from ensemblekit_plugins.trees.encoding import build_codebook, encode
@@ -83,3 +85,10 @@ def test_a_code_is_the_number_of_edges_below_the_value(dtype, n_edges):
     encode(matrix, build_codebook([1], [edges], [65535], dtype), codes, 3)
     expected = np.where(np.isnan(values), 65535, np.searchsorted(edges, values.astype(float)))
     assert_array_equal(codes[0], [0, 0, 0, *expected])
+
+
+def test_a_sparse_table_too_large_to_bin_is_refused():
+    X = scipy.sparse.eye_array(2**17, 2**16, format="csr")
+    features = ek.TrainingFeatures(X, (ek.Column("x"),) * X.shape[1])
+    with pytest.raises(ek.DataError, match="drop rare columns"):
+        Tree().fit(features, ek.Labels(y=np.zeros(X.shape[0])), ek.Context())

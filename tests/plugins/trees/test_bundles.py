@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ensemblekit as ek
+from ensemblekit_plugins import Tree
+from ensemblekit_plugins.trees.binning import bins_of
+from ensemblekit_plugins.trees.growing.pooled import bundles
+
+
+def mixed_table(rng, n_rows=30_000):
+    """One-hot columns, small counts with gaps, a category and two plain numbers."""
+    one_hot = np.eye(40)[rng.integers(40, size=n_rows)]
+    counts = rng.poisson(1.0, (n_rows, 5)) * np.where(rng.random((n_rows, 5)) < 0.1, np.nan, 1)
+    X = np.column_stack([rng.integers(6, size=n_rows), one_hot, counts, rng.random((n_rows, 2))])
+    columns = [ek.Column("kind", tuple("abcdef")), *(ek.Column(f"x{i}") for i in range(47))]
+    return ek.TrainingFeatures(X, tuple(columns))
+
+
+def test_each_columns_bins_can_be_read_back_from_its_lane():
+    bins = bins_of(mixed_table(np.random.default_rng(0)), 255, ek.Context())
+    layout, codes = bundles.lay_out_lanes(bins)
+    assert len(layout.lanes) < 10
+    assert sorted(layout.members["column"]) == list(range(48))
+    for lane, lane_codes in zip(layout.lanes, codes, strict=True):
+        for member in layout.members[lane["first_member"] :][: lane["n_members"]]:
+            decode = np.arange(256) if lane["n_members"] == 1 else np.full(256, member["usual_bin"])
+            shares = layout.shares[member["first_share"] :][: member["n_shares"]]
+            decode[shares["combination"]] = shares["bin"]
+            assert_array_equal(decode[lane_codes], bins.codes[member["column"]])
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("min_samples_leaf", [1, 50])
+def test_bundling_does_not_change_a_tree(min_samples_leaf, threads, monkeypatch):
+    def grown():
+        rng = np.random.default_rng(1)
+        features = mixed_table(rng)
+        signal = np.nan_to_num(features.matrix, nan=3.0) @ rng.normal(size=48)
+        target = ek.Objective(gradients=signal, hessians=rng.uniform(0.5, 1, features.n_rows))
+        learner = Tree(max_leaves=100, min_samples_leaf=min_samples_leaf)
+        return learner.fit(features, target, ek.Context(threads=threads))
+
+    bundled = grown()
+    monkeypatch.setattr(bundles, "_join", lambda bundle, single: None)
+    plain = grown()
+    assert len(set(plain.nodes["column"])) > 15
+    assert_array_equal(bundled.nodes, plain.nodes)
+    assert_allclose(bundled.leaf_values, plain.leaf_values, rtol=0)
