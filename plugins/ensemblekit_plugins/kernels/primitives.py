@@ -52,7 +52,7 @@ def address_of(_: Any, pointer: Any) -> Any:
 
 @intrinsic
 def pointer_to(_: Any, address: Any, dtype: Any) -> Any:
-    result = types.CPointer(dtype.instance_type)
+    result = types.CPointer(dtype.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(result))

@@ -52,7 +52,9 @@ def _distinct(values: ek.Array, weights: ek.Floats | None) -> tuple[ek.Array, ek
 
 def _last_of_each_bin(reached: ek.Floats, n_bins: int) -> ek.Integers:
     share = reached[-1] / n_bins
-    lasts: ek.Integers = np.searchsorted(reached, np.arange(1, n_bins + 1) * share - share * _ROUNDING)
+    lasts: ek.Integers = np.searchsorted(
+        reached, np.arange(1, n_bins + 1) * share - share * _ROUNDING
+    )
     # A value as heavy as a bin must be among those, since it spans a boundary.
     if (reached[lasts] - np.where(lasts > 0, reached[lasts - 1], 0.0)).max() < share:
         lasts[-1] = len(reached) - 1

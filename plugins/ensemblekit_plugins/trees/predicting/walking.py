@@ -64,42 +64,66 @@ def pack_forks(
     return int(room[0])
 
 
-class _Rows(NamedTuple):
-    cells: Pointer
-    row_step: int
-    column_step: int
+@inline
+def _way(fork: Record, sets: ek.Array, value: float, is_plain: bool) -> int:
+    if is_plain:
+        return as_int(value > fork.threshold)
+    if sets.size and fork.threshold != fork.threshold:
+        level = int(where(abs(value) < 8 * sets.shape[1], value, -1.0))
+        members = at(sets, at(fork.places, 0)[0] * sets.shape[1])[max(level, 0) >> 3]
+        return as_int(2 - (members >> (level & 7) & (level >= 0)))
+    return as_int((value > fork.threshold) + 2 * (value != value))
+
+
+class _Walks(NamedTuple):
+    """Each of the `pending` is one word: a place over an index into `rows` and `ends`."""
+
+    pending: Pointer
+    rows: Pointer  # the address of each walk's row
+    ends: Pointer
 
 
 @inline
-def _step(fork: Record, sets: ek.Array, rows: _Rows, first_cell: int) -> int:
-    value, places = (
-        np.float64(rows.cells[first_cell + fork.column * rows.column_step]),
-        at(fork.places, 0),
-    )
-    way = (value > fork.threshold) + 2 * (value != value)
-    if sets.size and fork.threshold != fork.threshold:
-        level = int(where(abs(value) < 8 * sets.shape[1], value, -1.0))
-        members = at(sets, places[0] * sets.shape[1])[max(level, 0) >> 3]
-        way = 2 - (members >> (level & 7) & (level >= 0))
-    return as_int(places[way])
+def _advance(
+    forks: ek.Array, sets: ek.Array, matrix: ek.Array, walks: _Walks, count: int, is_plain: bool
+) -> None:
+    # Writing the unfinished ones elsewhere spares the loads from waiting on those stores.
+    pending, unfinished = walks.pending, at(walks.pending, _WALKS)
+    step = 1 if is_plain else matrix.strides[1] // matrix.itemsize
+    while count:
+        n_unfinished = 0
+        for number in range(count):
+            word = np.uint64(pending[number])
+            fork, index = forks[word >> np.uint64(32)], as_int(np.uint32(word))
+            value = pointer_to(walks.rows[index], matrix.dtype)[fork.column * step]
+            place = as_int(at(fork.places, 0)[_way(fork, sets, np.float64(value), is_plain)])
+            walks.ends[index], unfinished[n_unfinished] = place, place << 32 | index
+            n_unfinished += 1 + (place >> 63)
+        pending, unfinished, count = unfinished, pending, n_unfinished
 
 
 @hot_loop
 def _walk_all(
-    forks: ek.Array, sets: ek.Array, rows: _Rows, walks: Pointer, count: int, ends: Pointer
+    forks: ek.Array, sets: ek.Array, matrix: ek.Array, walks: _Walks, count: int, is_plain: bool
 ) -> None:
-    """Take walks to their leaves. Each is one word: its place, its row, and its index in `ends`."""
-    # Writing the unfinished ones elsewhere spares the loads from waiting on those stores.
-    unfinished = at(walks, _WALKS)
-    while count:
-        n_unfinished = 0
-        for index in range(count):
-            walk = walks[index]
-            fork, row = forks[np.uint64(walk) >> np.uint64(32)], walk >> 8 & 0xFF
-            place = _step(fork, sets, rows, row * rows.row_step)
-            ends[walk & 0xFF], unfinished[n_unfinished] = place, place << 32 | walk & 0xFFFF
-            n_unfinished += place >= 0
-        walks, unfinished, count = unfinished, walks, n_unfinished
+    """Take the pending walks to their leaves. The constant gives plain rows a loop of their own."""
+    if is_plain:
+        _advance(forks, sets, matrix, walks, count, True)
+    else:
+        _advance(forks, sets, matrix, walks, count, False)
+
+
+@inline
+def _is_plain(matrix: ek.Array) -> bool:
+    """Whether each row's cells are side by side, and none is missing."""
+    if matrix.strides[1] != matrix.itemsize:
+        return False
+    n_missing = 0
+    for row in range(len(matrix)):
+        cells = at(matrix, row * (matrix.strides[0] // matrix.itemsize))
+        for column in range(matrix.shape[1]):
+            n_missing += cells[column] != cells[column]
+    return n_missing == 0
 
 
 @inline
@@ -108,6 +132,27 @@ def _fetch(array: ek.Array, first: int, stop: int) -> None:
     start = address_of(at(array, first)) + 7 & -8
     for address in range(start, address_of(at(array, stop)) - 7, CACHE_LINE):
         atomic_load(pointer_to(address, np.int64))  # a load that stays; prefetches may be dropped
+
+
+@hot_loop
+def _add_leaves(
+    ends: Pointer, shape: tuple[int, int], values: ek.Floats, columns: Pointer, out: ek.Floats
+) -> None:
+    """`ends` holds the leaves of `shape` rows by trees."""
+    (n_rows, n_trees), width, n_outputs = shape, values.shape[1], out.shape[1]
+    for row in range(n_rows):
+        totals, leaves = at(out, row * n_outputs), at(ends, row * n_trees)
+        if n_outputs == 1:
+            total = totals[0]
+            for tree in range(n_trees):
+                total += at(values, ~as_int(leaves[tree]))[0]
+            totals[0] = total
+            continue
+        for tree in range(n_trees):
+            leaf = ~as_int(leaves[tree])
+            totals[columns[leaf]] += at(values, leaf * width)[0]
+            for output in range(1, width):
+                totals[columns[leaf] + output] += at(values, leaf * width)[output]
 
 
 @kernel
@@ -125,36 +170,31 @@ def walk(
 
     Leaf `i` adds `values[i]` to the row from column `columns[i]` on.
     """
-    walks, ends = on_stack(_BOTH_LISTS, np.int64), on_stack(_WALKS, np.int32)
-    (n_rows, n_outputs), width = out.shape, values.shape[1]
-    steps = matrix.strides[0] // matrix.itemsize, matrix.strides[1] // matrix.itemsize
-    for row in range(n_rows):
-        for output in range(n_outputs):
-            at(out, row * n_outputs)[output] = start[output]
-    rows_at_once = max(1, min(n_rows, _WALKS))
+    pending, rows = on_stack(_BOTH_LISTS, np.int64), on_stack(_WALKS, np.int64)
+    walks = _Walks(pending, rows, on_stack(_WALKS, np.int32))
+    for row in range(len(out)):
+        for output in range(len(start)):
+            at(out, row * len(start))[output] = start[output]
+    # Looking for missing values pays only if the walks will read as many cells.
+    is_plain = not sets.size and matrix.shape[1] < 8 * len(roots) and _is_plain(matrix)
+    rows_at_once = max(1, min(len(out), _WALKS))
     for first_tree in range(0, len(roots), _WALKS // rows_at_once):
-        trees = range(first_tree, min(first_tree + _WALKS // rows_at_once, len(roots)))
-        first_fork = roots[first_tree]
-        stop = roots[trees.stop] if trees.stop < len(roots) else len(forks)
-        if first_fork >= 0 and stop - first_fork < min(32 * n_rows, _FORKS_IN_CACHE):
-            _fetch(forks, first_fork, stop)
-            _fetch(values, (first_fork + first_tree) * width, (stop + trees.stop) * width)
-            _fetch(columns, first_fork + first_tree, stop + trees.stop)
-        for first_row in range(0, n_rows, rows_at_once):
-            tile, count, index = range(min(rows_at_once, n_rows - first_row)), 0, 0
-            for row in tile:
-                for tree in trees:
-                    ends[index] = root = as_int(at(roots, 0)[tree])
-                    walks[count] = root << 32 | row << 8 | index
-                    count, index = count + (root >= 0), index + 1
-            _walk_all(
-                forks, sets, _Rows(at(matrix, first_row * steps[0]), *steps), walks, count, ends
+        stop_tree = min(first_tree + _WALKS // rows_at_once, len(roots))
+        first, stop = roots[first_tree], roots[stop_tree] if stop_tree < len(roots) else len(forks)
+        if first >= 0 and stop - first < min(32 * len(out), _FORKS_IN_CACHE):
+            _fetch(forks, first, stop)
+            _fetch(
+                values, (first + first_tree) * values.shape[1], (stop + stop_tree) * values.shape[1]
             )
-            index = 0
-            for row in tile:
-                for _ in trees:
-                    leaf, index = ~as_int(ends[index]), index + 1
-                    totals = at(out, (first_row + row) * n_outputs + at(columns, 0)[leaf])
-                    totals[0] += at(values, leaf * width)[0]
-                    for output in range(1, width):
-                        totals[output] += at(values, leaf * width)[output]
+            _fetch(columns, first + first_tree, stop + stop_tree)
+        for first_row in range(0, len(out), rows_at_once):
+            n_rows, count, index = min(rows_at_once, len(out) - first_row), 0, 0
+            for row in range(first_row, first_row + n_rows):
+                address = address_of(at(matrix, 0)) + row * matrix.strides[0]
+                for tree in range(first_tree, stop_tree):
+                    walks.ends[index] = root = as_int(at(roots, 0)[tree])
+                    pending[count], rows[index] = root << 32 | index, address
+                    count, index = count + (root >= 0), index + 1
+            _walk_all(forks, sets, matrix, walks, count, is_plain)
+            shape = n_rows, stop_tree - first_tree
+            _add_leaves(walks.ends, shape, values, at(columns, 0), out[first_row:])
