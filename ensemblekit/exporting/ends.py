@@ -33,12 +33,12 @@ def features_of(graph: Graph, schema: Schema) -> Tensor:
 
 def _from_columns(graph: Graph, schema: Schema) -> Tensor:
     read = [it for it in schema.columns if schema.kind_of(it) != "empty"] or schema.columns[:1]
-    # All inputs are declared before any node, so that each gets the name that it asks for.
+    # Inputs come before any node, and a nameless one last, so that no column loses its name.
     inputs = {
         it.name: graph.input(
             it.name, float if it.levels is None else object, 1, _MEANINGS[schema.kind_of(it)]
         )
-        for it in read
+        for it in sorted(read, key=lambda it: not it.name)
     }
     _declare_offset(graph, schema)
 

@@ -6,12 +6,13 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyRegressor
 
 import ensemblekit as ek
 from ensemblekit import cli
 from ensemblekit.exporting import graph
 from ensemblekit.support import extras
-from ensemblekit_plugins import XGB, Bagging, Squared
+from ensemblekit_plugins import XGB, Bagging, Sklearn, Squared
 from tests.exporting.running import assert_exports, later_trips, session_of, targets_of, trips
 
 X, y = trips()
@@ -57,6 +58,12 @@ def test_columns_named_like_the_graphs_own_values(tmp_path):
     session = assert_exports(ek.fit(SMALL, table, y > 4), table, tmp_path)
     assert [it.name for it in session.get_inputs()] == names
     assert [it.name for it in session.get_outputs()] == ["label_", "probabilities_"]
+
+
+def test_a_nameless_column_takes_no_other_ones_name(tmp_path):
+    session = session_of(ek.fit(SMALL, {"": X["city"], "_": X["面积"]}, y), tmp_path)
+    types = {it.name: it.type for it in session.get_inputs()}
+    assert types == {"_": "tensor(double)", "__": "tensor(string)"}
 
 
 @pytest.mark.parametrize("classes", [[False, True], [-1, 2**40], [0.5, 2.5], ["no", "sí"], ["a"]])
@@ -106,6 +113,7 @@ def test_a_loss_that_keeps_its_link_needs_no_converter(tmp_path):
     [
         (XGB(n_estimators=2, loss=Doubled()), "the loss 'doubled' .* Doubled.inverse_link"),
         (Bagging(n_estimators=2, combiner=Highest()), "the combiner 'highest' .* Highest.combine"),
+        (Sklearn(estimator=DummyRegressor()), "the predictor 'sklearn_model'"),
     ],
 )
 def test_a_part_without_a_converter_is_refused_by_name(learner, message, tmp_path):

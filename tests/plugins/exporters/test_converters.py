@@ -20,7 +20,7 @@ from tests.exporting.running import assert_exports, later_trips, targets_of, tri
 X, y = trips()
 TARGETS = targets_of(y)
 LATER = later_trips()
-SPECS = sorted(path.stem for path in (Path(__file__).parents[2] / "specs").glob("*.toml"))
+SPECS = sorted(path.stem for path in (Path(__file__).parents[3] / "specs").glob("*.toml"))
 
 TREE = {"type": "tree", "max_depth": 3}
 XGB = {"type": "xgb", "n_estimators": 5}
