@@ -30,6 +30,8 @@ class Loss(Part, ABC):
     task: ClassVar[Task] = "regression"
     keeps_order: ClassVar[bool] = True
     """Whether no prediction falls when all scores rise. Monotone constraints depend on it."""
+    needs_validation: ClassVar[bool] = False
+    """Whether overfitting has no bound, so that by default a booster keeps only its best round."""
 
     @abstractmethod
     def value(self, y: Array, scores: Floats) -> Floats:

@@ -40,6 +40,7 @@ def booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
         smoothing=smoothing * problem.hessian_unit,
         reg_lambda=auto.reg_lambda * problem.hessian_unit,
         min_child_weight=0.0,
+        validation_fraction=0.0,  # the trials choose the rounds
     )
 
 

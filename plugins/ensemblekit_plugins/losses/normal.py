@@ -1,6 +1,7 @@
 """A normal distribution for each row."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +15,9 @@ _EXPECTED_HESSIAN = 2.0
 @ek.part("normal")
 class Normal(NewtonLoss):
     """The negative log-likelihood of a normal distribution. Predicts its mean and its std."""
+
+    # The training errors tend to zero as the mean overfits, and the std would follow them there.
+    needs_validation: ClassVar[bool] = True
 
     scale: float | None = ek.setting(
         default=None,

@@ -66,9 +66,9 @@ class Sequential(ClassWeighted):
     )
     validation_fraction: float | None = ek.setting(
         default=None,
-        above=0,
+        at_least=0,
         below=1,
-        doc="The share of rows to hold out. Omitted: 0.1 if stopping early with no validation set.",
+        doc="The share of rows to hold out. Omitted: 0.1 if early stopping or the loss needs some.",
     )
     by_time: str | bool = ek.setting(
         default=False, doc="Hold out the latest rows: by this column, or by row order if true."
@@ -80,6 +80,8 @@ class Sequential(ClassWeighted):
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         self._metric_for(self.implied_task())
+        if self.early_stopping_rounds and not self.holds_out:
+            raise ek.SpecError("leaves no rows to stop on; leave it out", "validation_fraction")
         if self.by_time and not self.holds_out:
             raise ek.SpecError(
                 "has no rows to choose; set early_stopping_rounds or validation_fraction", "by_time"
@@ -101,7 +103,10 @@ class Sequential(ClassWeighted):
 
     @property
     def holds_out(self) -> bool:
-        return bool(self.early_stopping_rounds or self.validation_fraction)
+        if self.validation_fraction is not None:
+            return self.validation_fraction > 0
+        loss = self.implied_loss()
+        return bool(self.early_stopping_rounds or (loss and loss.needs_validation))
 
     def uses(self, extra: ek.Extra) -> bool:
         return extra == "validation" or (extra == "groups" and self.holds_out)

@@ -159,3 +159,20 @@ def test_a_continued_model_keeps_the_scale_that_it_settled_on():
     first = ek.fit(learner, X, Y)
     continued = ek.fit(learner, X, Y * 2, init_model=first)
     assert_array_equal(list(continued.staged_predict(X))[2], list(first.staged_predict(X))[2])
+
+
+@pytest.mark.parametrize("spec", ["xgb", "gbdt"])
+def test_normal_is_not_overconfident_on_a_small_table(spec):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3400, 8))
+    y = rng.normal(2 * X[:, 0], 1)
+    model = ek.fit(ek.load_spec(spec, {"loss": "normal"}), X[:400], y[:400])
+    means, stds = model.predict(X[400:]).T
+    assert np.mean(np.abs(y[400:] - means) < 1.645 * stds) == pytest.approx(0.9, abs=0.08)
+
+
+def test_normal_keeps_every_row_and_round_on_request():
+    model = ek.fit(XGB(loss="normal", n_estimators=40, validation_fraction=0), X, Y)
+    assert len(list(model.staged_predict(X))) == 40
+    with pytest.raises(ek.SpecError, match="validation_fraction: leaves no rows"):
+        XGB(validation_fraction=0, early_stopping_rounds=5)
