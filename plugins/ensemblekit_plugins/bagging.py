@@ -44,10 +44,11 @@ class Bagging(ClassWeighted):
     def fit(
         self, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
     ) -> Committee:
-        labels = self.with_class_weights(target.as_labels())
+        given = target.as_labels()
+        labels = self.with_class_weights(given)
         combiner = self.combiner or (Vote() if picks_one_class(labels) else Mean())
         combiner.check(labels)
-        out_of_bag, loss = OutOfBag(labels, combiner), self.implied_loss()
+        out_of_bag, loss = OutOfBag(given, combiner), self.implied_loss()
         # The standard scores tell nothing of a fit to gradients, or of outputs such as ranks.
         has_score = isinstance(target, ek.Labels) and not (loss and loss.outputs())
 

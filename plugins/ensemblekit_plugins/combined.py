@@ -28,8 +28,7 @@ class Combined(ek.Learner):
         if self.weights is not None and len(self.weights) != len(self.learners):
             raise ek.SpecError(f"must hold {len(self.learners)} numbers, one a learner", "weights")
         self.implied_task()
-        has_top_model = any(isinstance(part, ek.Learner) for part in self.combiner.parts())
-        if has_top_model and any(map(is_monotone, self.learners)):
+        if self._top() and any(map(is_monotone, self.learners)):
             raise ek.SpecError(
                 "could undo the members' monotone_constraints; leave it out, for a weighted mean",
                 "combiner.learner",
@@ -38,18 +37,24 @@ class Combined(ek.Learner):
         if len(outputs) > 1 and not isinstance(self.combiner, ek.LearnedCombiner):
             raise ek.SpecError("predict different things; give them the same loss", "learners")
 
+    def _top(self) -> ek.Learner | None:
+        """The combiner's own learner, which has the last word on what is predicted."""
+        return next((it for it in self.combiner.parts() if isinstance(it, ek.Learner)), None)
+
     def _losses(self) -> list[ek.Loss | None]:
         return [learner.implied_loss() for learner in self.learners]
 
     def implied_loss(self) -> ek.Loss | None:
         """A learned combiner estimates the target, whatever its members predict."""
+        if top := self._top():
+            return top.implied_loss()
         first, *others = self._losses()
         if isinstance(self.combiner, ek.LearnedCombiner) and first and first.outputs():
             return None
         return first if first and (first.outputs() or others == [first] * len(others)) else None
 
     def implied_task(self) -> ek.Task | None:
-        tasks = {task_of(learner, self.combiner) for learner in self.learners} - {None}
+        tasks = {task_of(it, self.combiner) for it in (*self.learners, self._top())} - {None}
         if len(tasks) > 1:
             raise ek.SpecError("some are for classes and some for numbers; choose", "learners")
         return tasks.pop() if tasks else None

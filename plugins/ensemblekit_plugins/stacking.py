@@ -1,15 +1,17 @@
 """Stacking: learning how to combine members from their answers on rows they did not see."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.combiners import Mean
+from ensemblekit_plugins.losses import Squared
 from ensemblekit_plugins.machinery.committee import Committee
 from ensemblekit_plugins.machinery.compatibility import require_estimates
 from ensemblekit_plugins.machinery.members import Ensemble, width_of
-from ensemblekit_plugins.machinery.minimizing import minimize
+from ensemblekit_plugins.machinery.minimizing import minimize, total_loss
 from ensemblekit_plugins.machinery.out_of_fold import CrossFitting
 
 _LEAST_PROBABILITY = 1e-4  # keeps one confident miss from deciding the fit
@@ -39,8 +41,8 @@ class Stack(ek.LearnedCombiner, CrossFitting):
         labels: ek.Labels,
         context: ek.Context,
     ) -> ek.Predictor:
-        losses = filter(None, (learner.implied_loss() for learner in learners))
-        if not self.learner and any(loss.outputs() for loss in losses):
+        losses = [learner.implied_loss() for learner in learners]
+        if not self.learner and any(loss and loss.outputs() for loss in losses):
             raise ek.SpecError(
                 "is needed, as the members do not all estimate the target; "
                 'set it, as with learner = "linear"',
@@ -48,7 +50,7 @@ class Stack(ek.LearnedCombiner, CrossFitting):
             )
         answers, answered = self.out_of_fold(learners, features, labels, context)
         if not self.learner:
-            weights = _best_weights(np.stack(answers), answered, context)
+            weights = _best_weights(np.stack(answers), answered, losses, context)
             findings = {"member_weights": weights}
             return Committee.of(members, weights, Mean(), features, labels, findings)
         for_classes = labels.task == "classification"
@@ -64,32 +66,49 @@ class Stack(ek.LearnedCombiner, CrossFitting):
         )
 
 
-def _best_weights(answers: ek.Floats, labels: ek.Labels, context: ek.Context) -> ek.Floats:
-    """Positive weights that add up to one, of least log loss or squared error."""
-    truth = labels.as_matrix()
-    shares = (labels.row_weights() / labels.row_weights().sum())[:, None]
-    if labels.n_classes and labels.y.ndim == 1:
-        answers = (answers * truth).sum(axis=2, keepdims=True)
-    elif labels.n_classes:
-        answers = np.where(truth > 0, answers, 1 - answers)
+def _best_weights(
+    answers: ek.Floats, labels: ek.Labels, losses: Sequence[ek.Loss | None], context: ek.Context
+) -> ek.Floats:
+    """Positive weights that add up to one, and whose mixture of the answers has the least loss."""
+    if labels.n_classes:
+        answers, judge = _of_truth(answers, labels), functools.partial(_surprise, labels)
     else:
-        answers = answers - truth
-        answers /= np.sqrt((np.square(answers) * shares).sum(axis=(1, 2)).min()) or 1.0
+        judge = functools.partial(total_loss, _loss_of_numbers(losses).settled(labels), labels)
+    unit = min(judge(it)[0] for it in answers)
+    unit = unit if unit > 0 and not labels.n_classes else labels.row_weights().sum()
 
     def cost(roots: ek.Floats) -> tuple[float, ek.Floats]:
         """Weights are squares, so that zero is within reach and nothing below it is."""
         total = np.square(roots).sum()
         weights = np.square(roots) / total
-        mixed = np.einsum("m,mrc->rc", weights, answers)
-        if labels.n_classes:
-            values, slopes = -np.log(mixed + _LEAST_PROBABILITY), -1 / (mixed + _LEAST_PROBABILITY)
-        else:
-            values, slopes = np.square(mixed), 2 * mixed
-        gradient = np.einsum("mrc,rc->m", answers, slopes * shares)
-        return (values * shares).sum(), 2 * roots / total * (gradient - gradient @ weights)
+        value, slopes = judge(np.einsum("m,mrc->rc", weights, answers))
+        gradient = np.einsum("mrc,rc->m", answers, slopes) / unit
+        return value / unit, 2 * roots / total * (gradient - gradient @ weights)
 
     squares = np.square(minimize(cost, np.ones(len(answers)), lambda step: step, context))
     return np.asarray(np.maximum(squares / squares.sum(), _LEAST_WEIGHT))
+
+
+def _loss_of_numbers(losses: Sequence[ek.Loss | None]) -> ek.Loss:
+    """The members' common loss, if it scores predictions as they are. A quantile then stays one."""
+    first, probe = losses[0], np.array([[-3.0], [3.0]])
+    if first and all(it == first for it in losses):
+        return first if np.array_equal(first.inverse_link(probe.copy()), probe) else Squared()
+    return Squared()
+
+
+def _of_truth(answers: ek.Floats, labels: ek.Labels) -> ek.Floats:
+    """The probability that each member gave to what came true."""
+    truth = labels.as_matrix()
+    if labels.y.ndim == 2:
+        return np.where(truth > 0, answers, 1 - answers)
+    return np.asarray((answers * truth).sum(axis=2, keepdims=True))
+
+
+def _surprise(labels: ek.Labels, of_truth: ek.Floats) -> tuple[float, ek.Floats]:
+    """The total log loss, and its gradient."""
+    weights, floored = labels.row_weights()[:, None], of_truth + _LEAST_PROBABILITY
+    return float(-(np.log(floored) * weights).sum()), -weights / floored
 
 
 def _as_inputs(answers: Sequence[ek.Floats], for_classes: bool) -> ek.Floats:

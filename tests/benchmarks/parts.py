@@ -177,7 +177,7 @@ CASES = [
     Case(
         "normal, depth 6",
         "california_housing",
-        ours(loss="normal") | {"catboost, level-wise": _catboost_normal},
+        ours(loss="normal", validation_fraction=0) | {"catboost, level-wise": _catboost_normal},
         scored_by(normal_nll),
         leaves=None,
     ),

@@ -112,3 +112,17 @@ def test_a_broken_sampler_is_named(counts, message):
 
     with pytest.raises(ek.EnsembleKitError, match=f"Broken.*{message}"):
         ek.fit(Bagging(learner=SMALL, sampler=Broken()), *few_valued("regression")[:2])
+
+
+def test_the_out_of_bag_score_does_not_leak_within_groups():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 2)).repeat(2, axis=0), rng.normal(size=300).repeat(2)
+    member = {"type": "xgb", "n_estimators": 2, "learning_rate": 1, "validation_fraction": 0.01}
+    spec = {"type": "bagging", "n_estimators": 30, "learner": {**member, "learner": "tree"}}
+    assert ek.fit(spec, X, y, group=np.arange(600) // 2).facts["oob_score"] < 0  # y is noise
+
+
+def test_the_out_of_bag_accuracy_ignores_class_weights():
+    spec = {"type": "bagging", "n_estimators": 40, "class_weight": {"1": 100}}
+    model = ek.fit(spec, np.ones((200, 1)), (np.arange(200) < 40).astype(int))
+    assert model.facts["oob_score"] == pytest.approx(0.2)

@@ -85,3 +85,11 @@ def test_mvs_sums_gradients_more_precisely_than_goss_does():
         for sampler in (MVS(fraction=0.3), GOSS())
     )
     assert mvs < goss
+
+
+def test_balanced_counts_weights_as_repeats():
+    y = np.arange(300) % 3 // 2
+    weights = np.where(y, 20.0, 2.0)
+    labels = ek.Labels(y=y, n_classes=2, weights=weights)
+    counts = Balanced().sample(labels, None, np.random.default_rng(0))
+    assert_allclose(np.bincount(y, counts * weights), [400, 400])

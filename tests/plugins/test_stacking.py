@@ -89,3 +89,16 @@ def test_the_top_model_of_a_file_is_checked_against_its_own_columns(tmp_path):
 def test_what_cannot_work_is_refused(learner, settings, message):
     with pytest.raises(ek.SpecError, match=message):
         learner(**settings)
+
+
+def test_stacked_quantiles_are_weighed_as_quantiles():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4600, 3))
+    y = X[:, 0] + rng.normal(size=4600)
+    loss = {"type": "quantile", "alpha": 0.9}
+    members = [XGB(loss=loss, n_estimators=60, learner=Tree(max_depth=it)) for it in (1, 8)]
+    model = ek.fit(Combined(learners=members, combiner="stack"), X[:600], y[:600])
+    assert model.facts["member_weights"][0] > 0.7  # the overfitted member is nearer to the mean
+    assert np.mean(y[600:] < model.predict(X[600:])) == pytest.approx(0.9, abs=0.04)
+    with_top = ek.fit(Combined(learners=members, combiner=Stack(learner="linear")), X[:99], y[:99])
+    assert "pinball" not in with_top.evaluate(X, y)  # it predicts the mean

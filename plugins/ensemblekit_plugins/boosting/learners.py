@@ -2,7 +2,7 @@
 
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.loop import Booster
-from ensemblekit_plugins.losses import Squared, default_loss
+from ensemblekit_plugins.losses import Softmax, Squared, default_loss
 from ensemblekit_plugins.machinery.compatibility import require_order, task_of
 
 
@@ -32,6 +32,11 @@ class GradientBoosting(Booster):
         super().__attrs_post_init__()
         if self.loss:
             require_order(self.learner, self.loss)
+        if isinstance(self.loss, Softmax) and self.loss != Softmax() and not self.penalty():
+            raise ek.SpecError(
+                'is for second-order steps; leave it out, or use type = "xgb"',
+                "loss.hessian_factor",
+            )
 
     def implied_task(self) -> ek.Task | None:
         return task_of(self.loss, self.sampler)

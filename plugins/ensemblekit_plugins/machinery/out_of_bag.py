@@ -26,7 +26,11 @@ class OutOfBag:
         self._lock = threading.Lock()
 
     def left_out(self, sample: ek.Labels) -> ek.Integers:
-        return np.flatnonzero(self._present & (sample.row_weights() == 0))
+        """A member that saw any row of a group has as good as seen the others."""
+        seen: ek.Array = sample.row_weights()
+        if sample.groups is not None:
+            seen = np.bincount(sample.groups, seen)[sample.groups]
+        return np.flatnonzero(self._present & (seen == 0))
 
     def add(self, place: int, unseen: tuple[ek.Integers, Trained] | None) -> None:
         """Note the rows that member `place` left out, if any, with its answers."""

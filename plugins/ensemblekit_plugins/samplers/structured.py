@@ -28,12 +28,23 @@ class Balanced(ek.Sampler):
         if labels.n_classes is None or labels.y.ndim == 2:
             raise ek.DataError("the sampler balanced needs one class per row; use bootstrap")
         rows = present_rows(labels)
-        classes = labels.y[rows].astype(np.int16)  # which NumPy sorts in linear time
+        classes = labels.y[rows].astype(np.min_scalar_type(labels.n_classes))  # sorts much faster
         sizes = np.bincount(classes)
         sizes = sizes[sizes > 0]
         draws = rng.integers(sizes, size=(share_of(sizes.min(), self.fraction), len(sizes)))
         drawn = classes.argsort(kind="stable")[(draws + sizes.cumsum() - sizes).ravel()]
-        return np.bincount(rows[drawn], minlength=labels.n_rows)
+        counts = np.bincount(rows[drawn], minlength=labels.n_rows)
+        return counts if labels.weights is None else counts * _evening_out(labels, rows)
+
+
+def _evening_out(labels: ek.Labels, rows: ek.Integers) -> ek.Floats:
+    """Each row's factor, so that equally many draws of each class also stand for as many rows."""
+    repeats = labels.row_weights() if labels.repeats is None else labels.repeats
+    sizes, totals = (np.bincount(labels.y[rows], it, labels.width) for it in (None, repeats[rows]))
+    present, factors = sizes > 0, np.zeros(labels.width)
+    sizes, totals = sizes[present], totals[present]
+    factors[present] = totals.min() / sizes.min() * sizes / totals
+    return np.asarray(factors[labels.y])
 
 
 @ek.part("by_group")

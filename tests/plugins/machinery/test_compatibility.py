@@ -93,6 +93,18 @@ def test_every_sampler_lowers_every_loss_that_suits_it(loss):
         ({"type": "xgb", "learner": {"type": "xgb", "loss": "poisson"}}, "only positive"),
         ({"type": "adaboost", "learner": {"type": "xgb", "loss": "normal"}}, "predicts mean, std"),
         ({"type": "xgb", "loss": "normal", "metric": "mae"}, "cannot judge"),
+        (
+            {"type": "gradient_boosting", "loss": {"type": "softmax", "hessian_factor": 1}},
+            "hessian_factor: is for second-order",
+        ),
+        (
+            {
+                "type": "combined",
+                "learners": ["residual_boosting"],
+                "combiner": {"type": "stack", "learner": "calibrated"},
+            },
+            "some are for classes",
+        ),
     ],
 )
 def test_a_refusal_gives_its_reason(spec, reason):
