@@ -1,5 +1,6 @@
 """How a figure is measured: everyone once, then ours and the one to beat in turns."""
 
+import contextlib
 import functools
 import multiprocessing
 import os
@@ -69,18 +70,25 @@ def warmed(fit, data, settings):
     return functools.partial(fit, data, settings)
 
 
+@contextlib.contextmanager
+def _reporting_failure(name, data):
+    """A peer that fails, or cannot match the settings, is left out."""
+    try:
+        yield
+    except UnmatchedError:
+        pass
+    except Exception as error:
+        if name == OURS:
+            raise
+        print(f"{name} failed on {data.name}: {error!r:.200}", file=sys.stderr)
+
+
 def usable(libraries, data, settings):
-    """The libraries that can do this work, each as a job. A peer's failure is reported."""
+    """The libraries that can do this work, each as a job."""
     jobs = {}
     for name, fit in libraries.items():
-        try:
+        with _reporting_failure(name, data):
             jobs[name] = warmed(fit, data, settings)
-        except UnmatchedError:
-            continue
-        except Exception as error:
-            if name == OURS:
-                raise
-            print(f"{name} failed on {data.name}: {error!r:.200}", file=sys.stderr)
     return jobs
 
 
@@ -89,11 +97,9 @@ def enter_fits(libraries, data, settings, judge, fewer_trees=None):
     entries = {}
     for name, job in usable(libraries, data, settings).items():
         trees = (fewer_trees or {}).get(name, settings.trees)
-        if trees == settings.trees:
-            entries[name] = enter(job, judge)
-        else:
-            fewer = replace(settings, trees=trees)
-            entries[name] = enter(functools.partial(libraries[name], data, fewer))
+        fewer = functools.partial(libraries[name], data, replace(settings, trees=trees))
+        with _reporting_failure(name, data):
+            entries[name] = enter(job, judge) if trees == settings.trees else enter(fewer)
             entries[name].factor = settings.trees / trees
     return entries
 

@@ -66,7 +66,7 @@ class Nursery:
         n_outputs = len(inputs.values) // len(inputs.leaves)
         self._check(n_outputs, inputs.n_classes)
         # Numeric labels go to the direct search, whose sums keep 51 bits of them.
-        pooled = self._may_pool and (inputs.wants_values or inputs.n_classes == 2)
+        pooled = self._may_pool and inputs.wants_values
         idle = self._idle[context.threads if pooled else (n_outputs, inputs.n_classes)]
         try:
             grower = idle.pop()
@@ -105,11 +105,12 @@ class Nursery:
         # Bytes copy many times faster than records do.
         nodes = tree.nodes[:n_nodes].view(np.uint8).copy().view(tree.nodes.dtype)
         n_leaves = n_nodes // 2 + 1
-        values = (
-            tree.leaf_values[:n_leaves, None].copy()
-            if inputs.wants_values
-            else _leaf_values(target, inputs.leaves, n_leaves)
-        )
+        if not inputs.wants_values:
+            values = _leaf_values(target, inputs.leaves, n_leaves)
+        elif inputs.n_classes:  # the value is the share of the second class
+            values = np.column_stack((1 - tree.leaf_values[:n_leaves], tree.leaf_values[:n_leaves]))
+        else:
+            values = tree.leaf_values[:n_leaves, None].copy()
         model = TreeModel(
             nodes=nodes,
             category_sets=_take_sets(tree, nodes),

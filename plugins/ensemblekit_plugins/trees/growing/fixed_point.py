@@ -100,6 +100,12 @@ def _convert_settings(settings: Record, task: Record, rules: Record) -> None:
 
 
 @inline
+def signed_scale(tree: Sapling) -> float:
+    """From values to gradients. The gradient of a class code is its negative."""
+    return float(-tree.rules.gradient_scale if tree.task.n_classes else tree.rules.gradient_scale)
+
+
+@inline
 def to_fixed(scaled: float, weight: float, refinement: float) -> float:
     """Rounding before weighting makes a row of weight 3 equal to three rows, to the last bit."""
     fixed = np.rint(np.rint(scaled * refinement) * (weight * (1 / refinement)))

@@ -37,7 +37,7 @@ def inputs_for(target: ek.Target, candidates: ek.Array, wants_rest: bool, seed: 
         values, hessians, penalty = target.gradients, target.hessians, target.penalty
         wants_values = values.size == len(values)
     elif (labels := target.as_labels()).n_classes and labels.y.ndim == 1:
-        values, n_classes = labels.y, labels.n_classes
+        values, n_classes, wants_values = labels.y, labels.n_classes, labels.n_classes == 2
     else:
         values = -labels.y
         center = _nearest_to_zero(values if labels.weights is None else values[labels.weights > 0])

@@ -4,7 +4,7 @@ import numpy as np
 
 from ensemblekit_plugins.kernels import hot_loop, inline, subroutine
 from ensemblekit_plugins.kernels.primitives import Pointer, at, on_stack, pointer_to
-from ensemblekit_plugins.trees.growing.fixed_point import chunk_of, shard_range
+from ensemblekit_plugins.trees.growing.fixed_point import chunk_of, shard_range, signed_scale
 from ensemblekit_plugins.trees.growing.gain import leaf_value, terms_of
 from ensemblekit_plugins.trees.growing.partition import partition, rows_of
 from ensemblekit_plugins.trees.growing.state import CHUNK, REST, SAMPLE, Sapling
@@ -76,7 +76,7 @@ def label_sample(tree: Sapling, shard: int) -> None:
         values, hessians, weights, repeats = chunk_of(tree, start)
         chunk = at(pointer_to(task.leaves, np.int32), start), min(CHUNK, stop - start)
         if task.wants_values:
-            _add_by_leaf(gradients, *chunk, values, weights, rules.gradient_scale * finer)
+            _add_by_leaf(gradients, *chunk, values, weights, signed_scale(tree) * finer)
         if task.wants_values and (task.hessians or is_weighted):
             _add_by_leaf(curvatures, *chunk, hessians, weights, rules.hessian_scale * finer)
         if is_weighted:

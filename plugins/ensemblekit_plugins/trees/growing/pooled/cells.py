@@ -11,7 +11,12 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import inline, subroutine
 from ensemblekit_plugins.kernels.primitives import Record, at
-from ensemblekit_plugins.trees.growing.fixed_point import chunk_of, shard_range, to_fixed
+from ensemblekit_plugins.trees.growing.fixed_point import (
+    chunk_of,
+    shard_range,
+    signed_scale,
+    to_fixed,
+)
 from ensemblekit_plugins.trees.growing.pooled.bundles import Lanes
 from ensemblekit_plugins.trees.growing.state import CHUNK, Sapling, record
 
@@ -68,7 +73,7 @@ def unpack(work: Histograms, word: int, wide_word: int) -> tuple[float, float, f
 def pack_rows(tree: Sapling, work: Histograms, shard: int) -> None:
     first, stop = shard_range(tree, shard)
     rules, wide, fine_scale = tree.rules, work.job.wide, work.job.fine_scale
-    gradient_scale = -rules.gradient_scale if tree.task.n_classes else rules.gradient_scale
+    gradient_scale = signed_scale(tree)
     hessian_scale, count_scale, refinement = (
         rules.hessian_scale,
         rules.count_scale,
