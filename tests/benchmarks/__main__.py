@@ -20,6 +20,7 @@ from tests.benchmarks import (
     prediction,
     scaling,
     startup,
+    tables,
     threads,
     user_loss,
 )
@@ -38,6 +39,7 @@ SUITES = {
     "classic": classic.run,
     "parts": parts.run,
     "prediction": prediction.run,
+    "tables": tables.run,
     "explain": explain.run,
     "memory": memory.run,
     "user_loss": user_loss.run,

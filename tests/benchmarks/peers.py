@@ -66,6 +66,10 @@ def fit_estimator(classifier, regressor, data, **parameters):
 
 
 def our_booster(data, settings, loss=None, sampler=None):
+    return fit_ours(our_learner(data, settings, loss, sampler), data, settings)
+
+
+def our_learner(data, settings, loss=None, sampler=None):
     from ensemblekit_plugins import XGB, Softmax, Subsample, Tree
 
     tree = Tree(
@@ -74,7 +78,7 @@ def our_booster(data, settings, loss=None, sampler=None):
         min_samples_leaf=settings.min_leaf,
         max_bins=BINS,
     )
-    learner = XGB(
+    return XGB(
         learner=tree,
         n_estimators=settings.trees,
         learning_rate=RATE,
@@ -83,7 +87,6 @@ def our_booster(data, settings, loss=None, sampler=None):
         loss=Softmax(hessian_factor=2.0) if data.n_classes > 2 else loss,
         sampler=Subsample(fraction=settings.fraction) if settings.fraction < 1 else sampler,
     )
-    return fit_ours(learner, data, settings)
 
 
 def _softmax_scale(data, hessian_factor):

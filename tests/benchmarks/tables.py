@@ -1,57 +1,125 @@
-"""What it costs to get from a user's data to a learner: `python -m tests.benchmarks.tables`."""
+"""From a raw table with text columns to a model, and from a dict to a prediction.
 
+Each peer gets the quickest route that we know: polars reads and encodes the table, and the
+library's own training call takes the matrix. A dict goes through plain lookups into an array.
+"""
+
+import functools
 import tempfile
-import timeit
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import ensemblekit as ek
+from tests.benchmarks.peers import BOOSTERS, FOR_REFERENCE, OURS, our_learner
+from tests.benchmarks.report import Races
+from tests.benchmarks.timing import enter, ranked, usable
+from tests.benchmarks.workloads import Workload, scaled
 
-ANSWER = np.array([[0.25, 0.75]])
-
-
-class Constant(ek.Predictor):
-    def predict(self, features):
-        return ANSWER
-
-
-class Instant(ek.Learner):
-    def fit(self, features, target, context):
-        return Constant()
+_TEST_ROWS = 20_000
+_SLOWER = (*FOR_REFERENCE, "scikit-learn")
 
 
-def table(n_rows, n_numbers, level_counts):
-    rng = np.random.default_rng(0)
-    columns = {f"n{at}": rng.normal(size=n_rows).round(3) for at in range(n_numbers)}
+def run(options):
+    n_rows = scaled(1_000_000, options.scale)
+    about = (
+        f"{options.trees} trees on {n_rows:,} rows, with 15 columns of numbers and 5 of text. "
+        "The dict has 20 numbers and 10 words. Peers read and encode with polars."
+    )
+    races = Races("Raw tables", about, options)
+    _race_fits(races, *_tables(n_rows, 15, [3, 20, 100, 250, 1000]), options)
+    _race_one_row(races, *_tables(scaled(20_000, options.scale), 20, [10] * 10), options)
+    races.close()
+
+
+def _tables(n_rows, n_numbers, level_counts):
+    """Training rows and test rows."""
+    rng, total = np.random.default_rng(0), n_rows + _TEST_ROWS
+    columns = {f"n{at}": rng.normal(size=total).round(3) for at in range(n_numbers)}
+    score = columns["n0"] * columns["n1"] + np.sin(2 * columns["n2"]) + columns["n3"]
     for at, count in enumerate(level_counts):
-        levels = pl.Series([f"level number {code}" for code in range(count)])
-        columns[f"t{at}"] = levels.gather(rng.integers(0, count, n_rows))
-    return pl.DataFrame(columns | {"y": rng.choice(["no", "yes"], n_rows)})
+        codes = rng.integers(0, count, total)
+        columns[f"t{at}"] = pl.Series([f"level {code}" for code in range(count)]).gather(codes)
+        score += rng.normal(scale=0.4, size=count)[codes]
+    frame = pl.DataFrame(columns | {"y": (score > rng.logistic(size=total)).astype(int)})
+    return frame.head(n_rows), frame.tail(_TEST_ROWS)
 
 
-def report(name, work, number=1):
-    seconds = min(timeit.repeat(work, number=number, repeat=3)) / number
-    print(f"{name:32}", f"{seconds:.3f} s" if number == 1 else f"{seconds * 1e6:.2f} us")
+def _levels(frame):
+    texts = frame.select(pl.col(pl.String))
+    return {column.name: column.unique().sort() for column in texts}
 
 
-def main():
-    frame = table(1_000_000, 15, [3, 20, 100, 1000, 5000])
+def _matrix(frame, levels):
+    codes = [
+        pl.col(name).cast(pl.Enum(known), strict=False).to_physical()
+        for name, known in levels.items()
+    ]
+    return frame.drop("y").with_columns(codes).cast(pl.Float32).to_numpy(order="c")
+
+
+def _encoded(source):
+    """What a peer's user does before training."""
+    frame = pl.read_csv(source) if isinstance(source, Path) else source
+    frame = frame if isinstance(frame, pl.DataFrame) else pl.from_pandas(frame)
+    levels = _levels(frame)
+    places = tuple(map(frame.columns.index, levels))
+    return Workload("text", _matrix(frame, levels), frame["y"].to_numpy(), None, None, 2, places)
+
+
+def _workload(train, test):
+    test_X = _matrix(test, _levels(train))
+    return replace(_encoded(train), test_X=test_X, test_y=test["y"].to_numpy())
+
+
+def _fit_ours(source, data, settings):
+    learner = our_learner(data, settings)
+    return ek.fit(learner, source, "y", threads=settings.threads).predict_proba
+
+
+def _race_fits(races, train, test, options):
+    data, settings = _workload(train, test), options.settings()
+    libraries = options.libraries(BOOSTERS, _SLOWER)
+    peers = [name for name in usable(libraries, data, settings) if name != OURS]
+
+    def fit_peer(name, source):
+        return libraries[name](_encoded(source), settings)
+
+    def judge_ours(predict):
+        return data.loss(lambda _: predict(test))
+
     with tempfile.TemporaryDirectory() as folder:
-        frame.write_csv(path := Path(folder, "data.csv"))
-        inputs = {"pandas": frame.to_pandas(), "polars": frame, "Arrow": frame.to_arrow()}
-        for name, data in (inputs | {"CSV": path}).items():
-            report(f"1M x 20 from {name}", lambda data=data: ek.fit(Instant(), data, "y"))
+        train.write_csv(path := Path(folder, "table.csv"))
+        _fit_ours(path, data, replace(settings, trees=2))
+        for job, source in {"pandas": train.to_pandas(), "polars": train, "CSV": path}.items():
+            entries = {
+                OURS: enter(functools.partial(_fit_ours, source, data, settings), judge_ours)
+            }
+            for name in peers:
+                entries[name] = enter(functools.partial(fit_peer, name, source), data.loss)
+            races.add(data, f"fit from {job}", entries)
+            if not options.full:  # all share the reading, so the first race settles their order
+                peers = ranked(entries)[:1]
 
-    small = table(1000, 20, [10] * 10)
-    model, row = ek.fit(Instant(), small, "y"), small.row(0, named=True)
-    report("a dict of 30 cells", lambda: model.predict(row), 10_000)
-    X = np.ones((2, 30))
-    model, row = ek.fit(Instant(), X, [0, 1]), X[:1]
-    report("an array's row, predict", lambda: model.predict(row), 100_000)
-    report("an array's row, predict_proba", lambda: model.predict_proba(row), 100_000)
 
+def _race_one_row(races, train, test, options):
+    data, settings = _workload(train, test), options.settings()
+    row = test.drop("y").row(0, named=True)
+    codes = {
+        name: {level: at for at, level in enumerate(it)} for name, it in _levels(train).items()
+    }
+    lookups = [(name, codes.get(name)) for name in row]
 
-if __name__ == "__main__":
-    main()
+    def from_dict(predict):
+        cells = [known[row[name]] if known else row[name] for name, known in lookups]
+        return predict(np.array([cells], np.float32))
+
+    jobs = {OURS: functools.partial(_fit_ours(train, data, settings), row)}
+    for name, fit in usable(options.libraries(BOOSTERS, _SLOWER), data, settings).items():
+        if name != OURS:
+            jobs[name] = functools.partial(from_dict, fit())
+    for job in jobs.values():
+        job()
+    races.add(data, "one row from a dict", {name: enter(job) for name, job in jobs.items()})
