@@ -1,4 +1,6 @@
 import multiprocessing
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -42,3 +44,22 @@ def test_reading_a_file_after_a_fork_is_refused_rather_than_hung(tmp_path):
             ek.read_table(path)
 
     assert succeeds_in_a_fork(read_again)
+
+
+def test_a_child_reads_files_until_the_parents_own_code_has_used_polars(tmp_path):
+    script = """
+import multiprocessing, sys, polars
+def read():
+    import ensemblekit as ek, ensemblekit.tables.forks
+    ek.tables.forks._PATIENCE_SECONDS = patience
+    ek.read_table(sys.argv[1])
+for patience in (60, 0.2):
+    child = multiprocessing.get_context("fork").Process(target=read, daemon=True)
+    child.start()
+    child.join(60)
+    print(child.exitcode)
+    polars.read_csv(sys.argv[1])
+"""
+    (path := tmp_path / "data.csv").write_text("a,b\n1,x\n")
+    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert done.stdout.split() == ["0", "1"] and "spawn" in done.stderr
