@@ -68,7 +68,7 @@ def test_the_wheel_runs_the_main_job(run):
 
 def test_the_example_plugin_goes_through_spec_fit_save_and_load(run, tmp_path):
     both, spec = ("wheel", "example"), ROOT / "plugins" / "example" / "robust.toml"
-    lines = [line for line in PENGUINS.read_text().splitlines() if ",NA,NA," not in line]
+    lines = [line for line in PENGUINS.read_text().splitlines() if ",,," not in line]
     (tmp_path / "weighed.csv").write_text("\n".join(lines))
     assert "intervals = 8" in run("spec", spec, using=both)
     run("fit", "weighed.csv", "--target", "body_mass_g", "--spec", spec, "-o", "m.ek", using=both)

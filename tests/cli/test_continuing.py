@@ -16,7 +16,7 @@ DATA = Path(__file__).parents[2] / "docs" / "penguins.csv"
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    pl.read_csv(DATA, null_values="NA").drop_nulls("body_mass_g").write_csv("data.csv")
+    pl.read_csv(DATA).drop_nulls("body_mass_g").write_csv("data.csv")
 
     def run(line):
         with pytest.raises(SystemExit) as stop:
