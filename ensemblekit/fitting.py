@@ -13,7 +13,7 @@ from ensemblekit.features import Features
 from ensemblekit.model import Model, load, thread_count
 from ensemblekit.protocols import Extra, Learner
 from ensemblekit.specs import DEFAULT_SPEC, DataRoles, Source, read_spec
-from ensemblekit.support.annotations import conform
+from ensemblekit.support.annotations import conform_at
 from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
 from ensemblekit.tables.inference import prepare
 from ensemblekit.tables.schema import Schema
@@ -164,7 +164,7 @@ def fit_dataset(
 def stated_task(learner: Learner, task: Task | None) -> Task | None:
     """The task that the user or the learner's settings name, if either does."""
     implied = learner.implied_task()
-    task = _conformed("task", task, Task | None)
+    task = conform_at("task", task, Task | None)
     if task and implied and task != implied:
         raise SpecError(
             f"is {task}, but the model's settings are for {implied}; change one", "task"
@@ -173,16 +173,9 @@ def stated_task(learner: Learner, task: Task | None) -> Task | None:
 
 
 def checked_seed(seed: int) -> int:
-    if (seed := _conformed("seed", seed, int)) < 0:
+    if (seed := conform_at("seed", seed, int)) < 0:
         raise SpecError(f"must be at least 0, but is {seed}", "seed")
     return int(seed)
-
-
-def _conformed(name: str, value: Any, annotation: Any) -> Any:
-    try:
-        return conform(value, annotation)
-    except SpecError as error:
-        raise error.under(name) from None
 
 
 def refuse_unused(learner: Learner, arguments: list[str]) -> None:

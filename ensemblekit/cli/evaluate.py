@@ -16,6 +16,7 @@ def evaluate(
     weight: options.Weight = None,
     offset: options.Offset = None,
     exposure: options.Exposure = None,
+    group: options.Group = None,
     as_json: options.AsJson = False,
     threads: options.Threads = None,
     *,
@@ -24,7 +25,9 @@ def evaluate(
     """Score a model on a data file. The columns' roles default to those of the fit."""
     model = load(model_path, threads=threads)
     table, y = DataFile(data, text_format).whole(), options.target_of(target)
-    scores = model.evaluate(table, y, sample_weight=weight, offset=offset, exposure=exposure)
+    scores = model.evaluate(
+        table, y, sample_weight=weight, offset=offset, exposure=exposure, group=group
+    )
     if as_json:
         show(json.dumps(scores))
     else:

@@ -6,15 +6,14 @@ from typing import Annotated
 
 import typer
 
+from ensemblekit.cli import options
 from ensemblekit.cli.console import show, show_table
 from ensemblekit.specs import DEFAULT_SPEC, parse_overrides, read_spec, shipped_specs, to_toml
 
 
 def spec(
     name: Annotated[str | None, typer.Argument(help="A shipped spec's name, or a file.")] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting.")
-    ] = None,
+    assignments: options.Assignments = None,
 ) -> None:
     """List the shipped specs, or print one with its defaults filled in."""
     if name or assignments:

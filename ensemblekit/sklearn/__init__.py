@@ -1,9 +1,9 @@
 """scikit-learn estimators: two for any spec, and stand-ins for the peers' own."""
 
-from importlib.util import find_spec
+# ruff: noqa: E402
+from ensemblekit.support.extras import require
 
-if find_spec("sklearn") is None:
-    raise ImportError("ensemblekit.sklearn needs scikit-learn; pip install scikit-learn")
+require("sklearn", "sklearn")
 
 from ensemblekit.sklearn.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from ensemblekit.sklearn.bagging import (
