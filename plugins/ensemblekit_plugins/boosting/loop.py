@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.run import Run
-from ensemblekit_plugins.machinery.compatibility import require_boostable
+from ensemblekit_plugins.machinery.compatibility import is_monotone, require_boostable
 from ensemblekit_plugins.machinery.members import Constant
 from ensemblekit_plugins.machinery.stopping import Sequential
 from ensemblekit_plugins.trees import Tree
@@ -47,6 +47,11 @@ class Booster(Sequential):
             raise ek.SpecError(
                 f"needs leaves, which the learner {type(self.learner).__name__} does not have; "
                 "leave it out, or use a tree",
+                "multi_strategy",
+            )
+        if self.multi_strategy == "multi_output_tree" and is_monotone(self.learner):
+            raise ek.SpecError(
+                "cannot keep monotone_constraints; leave it out, for a tree per output",
                 "multi_strategy",
             )
 

@@ -11,17 +11,19 @@ from ensemblekit_plugins.trees import Tree
 
 def task_of(*parts: ek.Learner | ek.Loss | ek.Sampler | ek.Combiner | None) -> ek.Task | None:
     """The task that an ensemble's parts imply. Parts that disagree are refused."""
-    implied = [
-        (part.kind, task)
-        for part in filter(None, parts)
-        if (task := part.implied_task() if isinstance(part, ek.Learner) else part.task)
-    ]
+    implied = [(part.kind, task) for part in filter(None, parts) if (task := _task_of(part))]
     for (earlier, its_task), (kind, task) in itertools.pairwise(implied):
         if task != its_task:
             raise ek.SpecError(
                 f"is for {task}, but the {earlier} is for {its_task}; change one of them", kind
             )
     return implied[0][1] if implied else None
+
+
+def _task_of(part: ek.Learner | ek.Loss | ek.Sampler | ek.Combiner) -> ek.Task | None:
+    if isinstance(part, ClassWeighted) and part.class_weight:
+        return "classification"
+    return part.implied_task() if isinstance(part, ek.Learner) else part.task
 
 
 def require_estimates(learner: ek.Learner) -> None:
@@ -35,8 +37,7 @@ def require_estimates(learner: ek.Learner) -> None:
 
 
 def require_boostable(learner: ek.Learner) -> None:
-    class_weights = (it.class_weight for it in learner.parts() if isinstance(it, ClassWeighted))
-    if any(class_weights) or learner.implied_task() == "classification":
+    if task_of(learner) == "classification":
         raise ek.SpecError(
             "is set up for classes, but a booster's members fit numbers whatever the task; "
             "leave out its loss, sampler, combiner or class_weight",

@@ -95,7 +95,8 @@ class Sequential(ClassWeighted):
                 "metric",
             )
         outputs = loss.outputs() if (loss := self.implied_loss()) else ()
-        if len(outputs) > 1 and isinstance(metric, ek.metrics.Standard):
+        is_order = len(outputs) == 1 and self.metric == "ndcg"  # which any one column can give
+        if outputs and isinstance(metric, ek.metrics.Standard) and not is_order:
             raise ek.SpecError(
                 f"cannot judge the predictions {', '.join(outputs)}; leave it out", "metric"
             )
@@ -109,7 +110,10 @@ class Sequential(ClassWeighted):
         return bool(self.early_stopping_rounds or (loss and loss.needs_validation))
 
     def uses(self, extra: ek.Extra) -> bool:
-        return extra == "validation" or (extra == "groups" and self.holds_out)
+        if extra == "groups":  # a metric of the user's own may read them
+            is_own = isinstance(self._metric_for(None), ek.Metric)
+            return self.holds_out or self.metric == "ndcg" or is_own
+        return extra == "validation"
 
     def set_aside(
         self, features: ek.Features, labels: ek.Labels, context: ek.Context

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.machinery.compatibility import require_estimates
+from ensemblekit_plugins.machinery.compatibility import require_estimates, task_of
 from ensemblekit_plugins.machinery.members import width_of
 from ensemblekit_plugins.uncertainty.wrapper import Wrapped, Wrapper
 
@@ -34,7 +34,7 @@ class Conformal(Wrapper):
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         if self.spread:
-            self._require(self.spread.implied_task())
+            self._require(task_of(self.spread))
             require_estimates(self.spread)
 
     def fit(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import ensemblekit as ek
-from ensemblekit_plugins.machinery.compatibility import require_estimates
+from ensemblekit_plugins.machinery.compatibility import require_estimates, task_of
 from ensemblekit_plugins.xgb import XGB
 
 
@@ -17,7 +17,7 @@ class Wrapper(ek.Learner):
     learner: ek.Learner = ek.setting(default=XGB(), doc="What makes the predictions.")
 
     def __attrs_post_init__(self) -> None:
-        self._require(self.learner.implied_task())
+        self._require(task_of(self.learner))
         require_estimates(self.learner)
 
     def _require(self, task: ek.Task | None) -> None:

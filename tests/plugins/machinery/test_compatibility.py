@@ -93,6 +93,19 @@ def test_every_sampler_lowers_every_loss_that_suits_it(loss):
         ({"type": "xgb", "learner": {"type": "xgb", "loss": "poisson"}}, "only positive"),
         ({"type": "adaboost", "learner": {"type": "xgb", "loss": "normal"}}, "predicts mean, std"),
         ({"type": "xgb", "loss": "normal", "metric": "mae"}, "cannot judge"),
+        ({"type": "xgb", "loss": "lambdarank", "metric": "rmse"}, "cannot judge"),
+        (
+            {"type": "conformal", "learner": {"type": "xgb", "class_weight": "balanced"}},
+            "is for regression",
+        ),
+        (
+            {
+                "type": "xgb",
+                "multi_strategy": "multi_output_tree",
+                "learner": {"type": "tree", "monotone_constraints": {"x0": 1}},
+            },
+            "cannot keep monotone_constraints",
+        ),
         (
             {"type": "gradient_boosting", "loss": {"type": "softmax", "hessian_factor": 1}},
             "hessian_factor: is for second-order",

@@ -95,3 +95,12 @@ def test_by_time_the_latest_rows_validate(by_time, latest):
         ek.fit(attrs.evolve(learner, by_time="days"), table, "y", task="regression")
     with pytest.raises(ek.SpecError, match="by_time: has no rows"):
         XGB(by_time=by_time)
+
+
+def test_a_metric_on_groups_can_judge_a_validation_set():
+    rng = np.random.default_rng(0)
+    X, y, group = rng.normal(size=(60, 2)), rng.random(60), np.arange(60) // 6
+    spec = {"type": "xgb", "n_estimators": 2, "metric": "ndcg"}
+    model = ek.fit(spec, X, y, group=group, eval_set=(X, y, {"group": group}))
+    expected = ek.metrics.ndcg(ek.Labels(y=y, groups=group), model.raw_predict(X))
+    assert max(model.facts["validation_history"]) == pytest.approx(expected)
