@@ -23,10 +23,10 @@ ABLATIONS = {
     "column sampling": {"learner.colsample_bytree": 1.0, "thin_from": None},
     "depth by size (6)": {"learner.max_depth": 6},
     "rate by size (0.1)": {"learning_rate": 0.1},
+    "random cuts": {"random_share": 0.0},
     "finer bins": {"refine_below": None},
     "further folds": {"max_folds": 1},
     "crosses": {"derivers": ["calendar", "target_statistics"]},
-    "target_statistics": {"derivers": ["calendar", "crosses"]},
 }
 
 

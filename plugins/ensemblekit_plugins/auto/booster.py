@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.auto.copies import changed
 from ensemblekit_plugins.boosting.run import Run
 from ensemblekit_plugins.boosting.step import Step
 from ensemblekit_plugins.kernels import kernel
@@ -27,6 +28,9 @@ class SmoothBoosting(XGB):
         at_least=0,
         doc="A node with this sum of hessians goes half way.",
     )
+    random_share: float = ek.setting(
+        default=0.0, at_least=0, at_most=1, doc="The share of trees that cut as extra trees do."
+    )
 
     def new_run(self, *arguments: Any) -> "SmoothRun":
         return SmoothRun(self, *arguments)
@@ -42,23 +46,34 @@ class SmoothRun(Run):
 
     def _new_step(self, features: ek.TrainingFeatures) -> Step:
         plain = super()._new_step(features)
-        if not plain.is_newton:  # the loss searches for the leaves' values itself
-            return plain
         fields = attrs.asdict(plain, recurse=False)
-        return _SmoothStep(**fields, smoothing=self._booster.smoothing)
+        return _SmoothStep(**fields, booster=self._booster)
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class _SmoothStep(Step):
     learner: Tree
     penalty: ek.Penalty
-    smoothing: float
+    booster: SmoothBoosting
+
+    def take(self, derivatives: ek.Objective, index: int, context: ek.Context) -> list[Trained]:
+        share = self.booster.random_share
+        is_random = int((index + 1) * share) > int(index * share)
+        return Step.take(self._random if is_random else self, derivatives, index, context)
+
+    @functools.cached_property
+    def _random(self) -> "_SmoothStep":
+        return attrs.evolve(self, learner=changed(self.learner, splitter="random"))
 
     def _for_column(self, derivatives: ek.Objective, column: int, context: ek.Context) -> Trained:
+        if not self.is_newton:  # the loss searches for the leaves' values itself
+            return super()._for_column(derivatives, column, context)
         return self._grown(self._asked(derivatives, derivatives.hessians), [derivatives], context)
 
     def _for_all_columns(self, derivatives: ek.Objective, context: ek.Context) -> Trained:
         """Splits part a random half of the scores from the rest, which is as quick as one."""
+        if not self.is_newton:
+            return super()._for_all_columns(derivatives, context)
         n_scores = self.scores.shape[1]
         signs = context.child(0).rng().permutation(self._signs)
         hessians = derivatives.hessians
@@ -78,7 +93,7 @@ class _SmoothStep(Step):
         leaves = ek.Leaves(of_row=of_row, count=count, column=0, weights=asked.weights)
         values, scratch = np.empty((len(columns), count)), np.empty((len(tree.nodes), 3))
         reg_lambda = self.penalty.reg_lambda / len(columns)  # the splits' hessians were summed
-        terms = (self.smoothing, reg_lambda, self.penalty.reg_alpha, self.loss.max_step())
+        terms = (self.booster.smoothing, reg_lambda, self.penalty.reg_alpha, self.loss.max_step())
         for column, derivatives in enumerate(columns):
             _smooth(tree.nodes, *leaf_sums(leaves, derivatives), terms, scratch, values[column])
         return self._shrunk(Trained(tree, tree.leaf_values, of_row), values.T.copy())

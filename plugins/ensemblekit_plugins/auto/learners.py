@@ -79,25 +79,8 @@ class SelfTuning(ClassWeighted):
             return search(problem, boosters, candidates[place].derivers, own)
 
         trials = context.child(0).map_members(try_out, len(candidates))
-        weights = _weights(problem, trials)
-        sharpness, loss = calibrated(problem, _weighted_scores(trials, weights))
-        chosen = np.flatnonzero(weights).tolist()
-        boosters = [rules.final_booster_for(candidates[at], problem, trials[at]) for at in chosen]
-
-        def refit(place: int, own: ek.Context) -> Fit:
-            trial, weight = trials[chosen[place]], weights[chosen[place]] * sharpness
-            table, derived = problem.widened(trial.proposals, problem.labels, own.child(-1).rng())
-            own = changed(own, progress=context.progress if len(chosen) == 1 else None)
-            return Fit(boosters[place].fit(table, problem.labels, own), derived, weight)
-
-        outer = changed(context.child(1), progress=None if len(chosen) == 1 else context.progress)
-        findings = {
-            "validation_loss": loss,
-            "boosters": [booster.to_spec() for booster in boosters],
-            "weights": weights[chosen],
-            "sharpness": sharpness,
-        }
-        return merged(outer.map_members(refit, len(chosen)), features.columns, findings)
+        refitting = changed(context.child(1), progress=context.progress)
+        return _refitted(problem, candidates, trials, refitting)
 
     def _problem(
         self, features: ek.TrainingFeatures, labels: ek.Labels, context: ek.Context
@@ -124,6 +107,12 @@ class Auto(SelfTuning):
         default=None,
         at_least=0,
         doc="Pulls leaves toward their parents. Omitted: 10, or 0 for many classes.",
+    )
+    random_share: float | None = ek.setting(
+        default=None,
+        at_least=0,
+        at_most=1,
+        doc="The share of trees that cut at random. Omitted: 0.4 for a small regression.",
     )
     reg_lambda: float = ek.setting(default=0.5, at_least=0, doc="The L2 penalty on leaf weights.")
     sampler: ek.Sampler | None = ek.setting(
@@ -166,6 +155,33 @@ class Blend(SelfTuning):
 
     def candidates(self) -> Sequence[Auto]:
         return [changed(it, n_estimators=self.n_estimators) for it in self.members]
+
+
+def _refitted(
+    problem: Problem, candidates: Sequence[Auto], trials: Sequence[Trial], context: ek.Context
+) -> ek.Predictor:
+    """The candidates that earn a weight, fitted on every row and merged into one model."""
+    weights = _weights(problem, trials)
+    sharpness, loss = calibrated(problem, _weighted_scores(trials, weights))
+    chosen = np.flatnonzero(weights).tolist()
+    boosters = [rules.final_booster_for(candidates[at], problem, trials[at]) for at in chosen]
+
+    def refit(place: int, own: ek.Context) -> Fit:
+        trial, weight = trials[chosen[place]], weights[chosen[place]] * sharpness
+        table, derived = problem.widened(trial.proposals, problem.labels, own.child(-1).rng())
+        return Fit(boosters[place].fit(table, problem.labels, own), derived, weight)
+
+    if len(chosen) == 1:  # progress then counts rounds, not members
+        fits = [refit(0, changed(context.child(0), progress=context.progress))]
+    else:
+        fits = context.map_members(refit, len(chosen))
+    findings = {
+        "validation_loss": loss,
+        "boosters": [booster.to_spec() for booster in boosters],
+        "weights": weights[chosen],
+        "sharpness": sharpness,
+    }
+    return merged(fits, problem.features.columns, findings)
 
 
 def _weighted_scores(trials: Sequence[Trial], weights: ek.Floats) -> ek.Floats:

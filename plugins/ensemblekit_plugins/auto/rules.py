@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _TRIAL_HASTE = 2.0  # a trial takes steps this much longer than the final fit does, and so fewer
 _AMPLE_ROUNDS = 150
+_SMALL_ROWS = 20_000
 _TOP_RATE = 0.1
 _SMOOTHING = 10.0
 _VERY_WIDE = 16  # times `thin_from`
@@ -27,18 +28,19 @@ def booster_for(auto: "Auto", problem: Problem) -> SmoothBoosting:
     # gradient, so none can be spared, and their hessians are too small to pull against a parent.
     sampler = None if shares_trees else Subsample(fraction=0.8)
     smoothing = 0.0 if shares_trees else min(_SMOOTHING, problem.n_rows / 100)
-    if auto.smoothing is not None:
-        smoothing = auto.smoothing
+    learning_rate = _TOP_RATE if shares_trees else _learning_rate(problem)
+    is_small_regression = problem.labels.task == "regression" and problem.n_rows < _SMALL_ROWS
+    random_share = 0.4 if is_small_regression else 0.0
     return SmoothBoosting(
         loss=problem.loss,
         n_estimators=auto.n_estimators,
-        learning_rate=auto.learning_rate
-        or (_TOP_RATE if shares_trees else _learning_rate(problem)),
+        learning_rate=auto.learning_rate or learning_rate,
         sampler=auto.sampler or sampler,
         learner=_tree(auto, problem),
         multi_strategy="multi_output_tree" if shares_trees else "one_output_per_tree",
-        smoothing=smoothing * problem.hessian_unit,
+        smoothing=(smoothing if auto.smoothing is None else auto.smoothing) * problem.hessian_unit,
         reg_lambda=auto.reg_lambda * problem.hessian_unit,
+        random_share=random_share if auto.random_share is None else auto.random_share,
         min_child_weight=0.0,
         validation_fraction=0.0,  # the trials choose the rounds
     )
@@ -65,11 +67,10 @@ def final_booster_for(auto: "Auto", problem: Problem, trial: Trial) -> SmoothBoo
     haste = _TRIAL_HASTE
     if not auto.learning_rate:  # a fit that ends early can afford shorter steps still
         haste = min(max(haste, _AMPLE_ROUNDS / trial.best_round), 2 * haste)
+    rounds = round(trial.best_round * haste / problem.trained_share)
     return changed(
         trial.booster,
-        n_estimators=min(
-            round(trial.best_round * haste / problem.trained_share), auto.n_estimators
-        ),
+        n_estimators=min(rounds, auto.n_estimators),
         learning_rate=trial.booster.learning_rate / haste,
     )
 

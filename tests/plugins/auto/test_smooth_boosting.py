@@ -22,6 +22,17 @@ def test_each_node_goes_part_of_the_way_from_its_parent():
     assert_allclose(ek.fit(booster, X, y, task="regression").predict(X), [-3, -2, 2, 3])
 
 
+def test_random_cuts_take_turns_with_the_best_ones():
+    X = np.arange(100.0)[:, None]
+    stump = Tree(max_depth=1)
+    booster = SmoothBoosting(n_estimators=20, learning_rate=1e-3, random_share=0.5, learner=stump)
+    cuts = [
+        tree.nodes["threshold"][0] for tree in ek.fit(booster, X, X[:, 0] > 29).predictor.inner()
+    ]
+    assert set(cuts[::2]) == {29.5}
+    assert len(set(cuts[1::2])) > 5
+
+
 def test_a_shared_tree_takes_a_newton_step_for_each_class():
     X, y = np.repeat([[0.0], [1.0]], 4, axis=0), [*"aaab", *"bccd"]
     booster = SmoothBoosting(
