@@ -97,8 +97,8 @@ class Nursery:
         n_shards = min(context.threads, useful) if pooled else 1
         tree = new_sapling(self._bins, self._settings, self._constraints, n_shards)
         if pooled:
-            return PooledGrower(tree, self._features, context)
-        return DirectGrower(tree, self._features, context, n_outputs, n_classes)
+            return PooledGrower(tree, self._bins, self._features, context)
+        return DirectGrower(tree, self._bins, self._features, context, n_outputs, n_classes)
 
     def _harvest(self, tree: Sapling, target: ek.Target, inputs: Inputs) -> TreeModel:
         n_nodes = int(tree.progress["n_nodes"])

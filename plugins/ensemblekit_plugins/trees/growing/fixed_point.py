@@ -17,7 +17,7 @@ _TINY = 1e-290
 
 @inline
 def shard_range(tree: Sapling, shard: int) -> tuple[int, int]:
-    n_chunks, n_shards, n_rows = len(tree.chunk_sums), len(tree.spans), tree.bins.codes.shape[1]
+    n_chunks, n_shards, n_rows = len(tree.chunk_sums), len(tree.spans), tree.n_rows
     start, stop = n_chunks * shard // n_shards, n_chunks * (shard + 1) // n_shards
     return min(start * CHUNK, n_rows), min(stop * CHUNK, n_rows)
 
@@ -39,7 +39,7 @@ def chunk_of(tree: Sapling, start: int) -> tuple[Pointer, Pointer, Pointer, Poin
 def measure(tree: Sapling, shard: int) -> None:
     """Sum what the scales depend on, chunk by chunk."""
     first, stop = shard_range(tree, shard)
-    center, n_rows = tree.task.center, tree.bins.codes.shape[1]
+    center, n_rows = tree.task.center, tree.n_rows
     for start in range(first, stop, CHUNK):
         values, hessians, weights, repeats = chunk_of(tree, start)
         sizes = squares = curvature = weight = count = 0.0
@@ -70,7 +70,7 @@ def choose_scales(tree: Sapling, limit: float) -> None:
         sums = at(tree.chunk_sums, chunk * 5)
         sizes, squares, curvature = sizes + sums[0], squares + sums[1], curvature + sums[2]
         weight, count = weight + sums[3], count + sums[4]
-    rules, n_rows = tree.rules, tree.bins.codes.shape[1]
+    rules, n_rows = tree.rules, tree.n_rows
     rules.refinement = _power_of_two_below(max(1.0, weight / max(n_rows, 2**16)))
     rounding = 2.0 * (n_rows + weight / rules.refinement)  # the most that it can add to a sum
     room, rules.fine_scale = limit - rounding, limit / rounding

@@ -40,7 +40,7 @@ def may_use(tree: Sapling, node: int, column: int) -> bool:
     allowed = n_words == 0
     for word in range(n_words):
         allowed |= open_groups[word] & groups[word] != 0
-    return bool(allowed and tree.bins.columns[column].varies)
+    return bool(allowed and tree.columns[column].varies)
 
 
 @subroutine
@@ -83,7 +83,7 @@ def _is_mixed(tree: Sapling, node: int) -> bool:
     """Whether the node's rows differ in their targets. Usually its second row tells."""
     values = pointer_to(tree.task.values, np.float64)
     hessians = pointer_to(tree.task.hessians or tree.task.values, np.float64)
-    n_rows, first = tree.bins.codes.shape[1], -1
+    n_rows, first = tree.n_rows, -1
     for shard in range(len(tree.spans)):
         rows, count = rows_of(tree, shard, SAMPLE, node)
         for place in range(count):
@@ -140,7 +140,7 @@ def split_next(tree: Sapling) -> int:
     gradient, hessian, count = draft.left_gradient, draft.left_hessian, draft.left_count
     tree.nodes[node].child = _add_node(tree, gradient, hessian, count, depth)
     _add_node(tree, draft.gradient - gradient, draft.hessian - hessian, draft.count - count, depth)
-    if tree.bins.columns[tree.nodes[node].column].is_category:
+    if tree.columns[tree.nodes[node].column].is_category:
         tree.nodes[node].category_set, tree.nodes[node].threshold = node, 0.0
     else:
         _place_threshold(tree, node)
@@ -152,7 +152,7 @@ def split_next(tree: Sapling) -> int:
 @subroutine
 def last_bin_up_to(tree: Sapling, column: int, low: int, high: int, fraction: float) -> int:
     """The last bin before `high` whose center is within `fraction` of the way from `low`."""
-    centers = at(tree.bins.centers, tree.bins.columns[column].first_bin)
+    centers = at(tree.centers, tree.columns[column].first_bin)
     limit = centers[low] * (1 - fraction) + centers[high] * fraction
     while high - low > 1:
         middle = (low + high) >> 1
@@ -165,13 +165,13 @@ def last_bin_up_to(tree: Sapling, column: int, low: int, high: int, fraction: fl
 def _place_threshold(tree: Sapling, node: int) -> None:
     """Of the edges that divide the node's rows alike, take the one midway between the sides."""
     draft, final = tree.drafts[node], tree.nodes[node]
-    column = tree.bins.columns[final.column]
+    column = tree.columns[final.column]
     low, high = draft.last_left_bin, draft.first_right_bin
     if high >= column.n_bins:  # only missing values go right
         draft.last_left_bin = column.n_bins - 1
     else:
         draft.last_left_bin = last_bin_up_to(tree, final.column, low, high, _JUST_PAST_MIDWAY)
-    final.threshold = tree.bins.edges[column.first_bin + draft.last_left_bin]
+    final.threshold = tree.edges[column.first_bin + draft.last_left_bin]
 
 
 @subroutine

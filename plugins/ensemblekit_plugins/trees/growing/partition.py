@@ -5,7 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
-from ensemblekit_plugins.kernels.primitives import Pointer, as_int, at, count_bits, pointer_to
+from ensemblekit_plugins.kernels.primitives import (
+    Pointer,
+    address_of,
+    as_int,
+    at,
+    count_bits,
+    pointer_to,
+)
 from ensemblekit_plugins.kernels.vectors import (
     Vector,
     bits,
@@ -25,6 +32,7 @@ _LANES = 8
 
 class _Rule(NamedTuple):
     codes: Pointer
+    code_size: int
     others: Pointer  # on a category, the levels that part from the missing values
     is_category: bool
     last_left: int
@@ -82,9 +90,16 @@ def list_rows(tree: Sapling, shard: int) -> None:
 
 
 @inline
+def gather_codes(first_byte: Pointer, code_size: int, indices: Vector) -> Vector:
+    if code_size == 1:
+        return convert(gather(first_byte, indices), np.int32)
+    return convert(gather(pointer_to(address_of(first_byte), np.uint16), indices), np.int32)
+
+
+@inline
 def _goes_left(rule: _Rule, rows: Vector) -> int:
     """A bit for each of the rows."""
-    codes = convert(gather(rule.codes, rows), np.int32)
+    codes = gather_codes(rule.codes, rule.code_size, rows)
     is_missing = codes == rule.missing
     if not rule.is_category:
         return int(bits(codes <= rule.last_left) | bits(is_missing) * rule.missing_left)
@@ -98,11 +113,12 @@ def partition(tree: Sapling, shard: int, group: int, node: int) -> None:
     """Hand a split node's rows on to its children, filling its span from both ends."""
     final, draft, span = tree.nodes[node], tree.drafts[node], span_of(tree, shard, group, node)
     rule = _Rule(
-        at(tree.bins.codes, final.column * tree.bins.codes.shape[1]),
+        at(tree.codes, final.column * tree.codes.shape[1]),
+        tree.code_size,
         at(tree.sets, (node * 2 + final.missing_left) * tree.sets.shape[2]),
         final.category_set != NO_SET,
         draft.last_left_bin,
-        tree.bins.columns[final.column].n_bins,
+        tree.columns[final.column].n_bins,
         as_int(final.missing_left),
     )
     rows, count = rows_of(tree, shard, group, node)

@@ -74,7 +74,12 @@ class Sapling(NamedTuple):
     leaf_values: ek.Floats
     chunk_sums: ek.Floats
     ones: ek.Floats
-    bins: Bins
+    columns: ek.Array  # this and the next three are those of the `Bins`
+    edges: ek.Floats
+    centers: ek.Floats
+    codes: ek.Array  # as bytes, so that one compiled kernel serves codes of either size
+    code_size: int
+    n_rows: int
     constraints: Constraints
 
 
@@ -105,6 +110,11 @@ def new_sapling(bins: Bins, settings: Record, constraints: Constraints, n_shards
         leaf_values=np.zeros(capacity // 2),
         chunk_sums=np.zeros((-(-n_rows // CHUNK), 5)),
         ones=np.ones(CHUNK),
-        bins=bins,
+        columns=bins.columns,
+        edges=bins.edges,
+        centers=bins.centers,
+        codes=bins.codes.view(np.uint8),
+        code_size=bins.codes.itemsize,
+        n_rows=n_rows,
         constraints=constraints,
     )

@@ -29,7 +29,7 @@ GATHERED = record("noise channel_share", "n_rows n_channels cell_size by_entropy
 
 class Tallies(NamedTuple):
     node: Record
-    blocks: ek.Array  # (blocks, rows, lanes) codes
+    blocks: ek.Array  # (blocks, rows, lanes) codes, as bytes
     block_offsets: ek.Array  # where each column starts in those
     heads: ek.Floats  # (rows, HEAD)
     outputs: ek.Floats  # (rows, channels), for several outputs

@@ -6,7 +6,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros, kernel, subroutine
 from ensemblekit_plugins.kernels.primitives import at
 from ensemblekit_plugins.kernels.references import by_reference
-from ensemblekit_plugins.trees.binning import in_blocks
+from ensemblekit_plugins.trees.binning import Bins, in_blocks
 from ensemblekit_plugins.trees.growing.categories import PADDING
 from ensemblekit_plugins.trees.growing.direct.cells import (
     GATHERED,
@@ -51,13 +51,14 @@ class DirectGrower:
     def __init__(
         self,
         tree: Sapling,
+        bins: Bins,
         features: ek.TrainingFeatures,
         context: ek.Context,
         n_outputs: int,
         n_classes: int,
     ) -> None:
         self.tree = tree
-        self._work = _new_tallies(tree, features, context, n_outputs, n_classes)
+        self._work = _new_tallies(bins, features, context, n_outputs, n_classes)
 
     def grow(self, inputs: Inputs, context: ek.Context) -> None:
         self._work.constant_spans[:] = 0
@@ -128,13 +129,12 @@ def _search(tree: Sapling, work: Tallies, node: int) -> int:
 
 
 def _new_tallies(
-    tree: Sapling,
+    bins: Bins,
     features: ek.TrainingFeatures,
     context: ek.Context,
     n_outputs: int,
     n_classes: int,
 ) -> Tallies:
-    bins = tree.bins
     n_columns, n_rows = bins.codes.shape
     blocks = features.shared((Tallies, id(bins)), lambda: in_blocks(list(bins.codes), context))
     block, lane = np.divmod(np.arange(n_columns), -(-n_columns // len(blocks)))
@@ -142,8 +142,8 @@ def _new_tallies(
     n_bins = int(bins.columns["n_bins"].max()) + 2
     return Tallies(
         node=new_record(GATHERED),
-        blocks=blocks,
-        block_offsets=block * blocks[0].size + lane,
+        blocks=blocks.view(np.uint8),
+        block_offsets=(block * blocks[0].size + lane) * blocks.itemsize,
         heads=aligned_zeros((n_rows, HEAD), np.float64),
         outputs=aligned_zeros((n_rows, n_channels if n_outputs > 1 else 0), np.float64),
         gathered=aligned_zeros((n_rows, HEAD), np.float64),

@@ -169,7 +169,7 @@ def scan_column(
     tree: Sapling, work: Tallies, node: int, column: int, count: int, to_beat: float
 ) -> float:
     """Draft the best split of a tallied column if it beats `to_beat`. Return the new bar."""
-    about, bins, size = tree.bins.columns[column], at(work.present, 0), work.node.cell_size
+    about, bins, size = tree.columns[column], at(work.present, 0), work.node.cell_size
     has_missing = bins[count - 1] == about.n_bins
     n_cuts, count, handicap = count - 1, count - has_missing, 0.0
     if about.is_category:

@@ -12,7 +12,6 @@ from ensemblekit_plugins.kernels.vectors import (
     bits,
     convert,
     counting,
-    gather,
     largest,
     load,
     repeat,
@@ -23,6 +22,7 @@ from ensemblekit_plugins.kernels.vectors import (
 )
 from ensemblekit_plugins.trees.growing.direct.cells import CLASS, HEAD, HESSIAN, Tallies, add_cell
 from ensemblekit_plugins.trees.growing.frontier import last_bin_up_to, random_fraction
+from ensemblekit_plugins.trees.growing.partition import gather_codes
 from ensemblekit_plugins.trees.growing.state import Sapling
 
 # Once a node has no more than this share of the rows, its codes are read row by row.
@@ -32,11 +32,14 @@ _SCATTERED = 32
 @inline
 def tally(tree: Sapling, work: Tallies, rows: Pointer, column: int) -> int:
     """Fill the cells, list the occupied bins, and count those: zero for a constant column."""
-    about, count, codes = tree.bins.columns[column], work.node.n_rows, at(work.codes, 0)
-    source, step = at(tree.bins.codes, column * len(work.heads)), 1
+    about, count, codes = tree.columns[column], work.node.n_rows, at(work.codes, 0)
+    source, step = at(tree.codes, column * tree.codes.shape[1]), 1
     if count * _SCATTERED <= len(work.heads):
-        source, step = at(work.blocks, work.block_offsets[column]), work.blocks.shape[2]
-    low, high = _copy_codes(rows, count, source, step, codes)
+        source, step = (
+            at(work.blocks, work.block_offsets[column]),
+            work.blocks.shape[2] >> tree.code_size - 1,
+        )
+    low, high = _copy_codes(rows, count, source, tree.code_size, step, codes)
     if low == high:
         return 0
     has_missing, last_low = high == about.n_bins, low
@@ -54,14 +57,14 @@ def tally(tree: Sapling, work: Tallies, rows: Pointer, column: int) -> int:
 
 @hot_loop
 def _copy_codes(
-    rows: Pointer, count: int, source: Pointer, step: int, codes: Pointer
+    rows: Pointer, count: int, source: Pointer, code_size: int, step: int, codes: Pointer
 ) -> tuple[int, int]:
     """Gather a column's codes, and return the least and the greatest."""
-    lows = highs = repeat(np.int32(source[rows[0] * step]), 8)
+    lows = highs = gather_codes(source, code_size, repeat(rows[0], 8) * step)
     for first in range(0, count, 8):
         is_own = convert(counting(8), np.int32) < count - first
         own_rows = where(is_own, load(at(rows, first), 8), rows[0])
-        some = convert(gather(source, own_rows * step), np.int32)
+        some = gather_codes(source, code_size, own_rows * step)
         lows, highs = where(some < lows, some, lows), where(some > highs, some, highs)
         store(at(codes, first), some)
     return as_int(smallest(lows)), as_int(largest(highs))
@@ -70,7 +73,7 @@ def _copy_codes(
 @inline
 def _cut_at_random(tree: Sapling, work: Tallies, column: int, low: int, high: int) -> int:
     """The last bin left of a random value in the node's range. Those right of it become one."""
-    codes, missing = at(work.codes, 0), tree.bins.columns[column].n_bins
+    codes, missing = at(work.codes, 0), tree.columns[column].n_bins
     n_to_recode = work.node.n_rows if high == missing else 0
     high = low if n_to_recode else high
     for place in range(n_to_recode):

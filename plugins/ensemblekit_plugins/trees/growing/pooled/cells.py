@@ -37,7 +37,7 @@ PANEL = record(integers="block first_lane n_lanes first_in_layout")
 
 class Histograms(NamedTuple):
     job: Record
-    blocks: ek.Array  # (blocks, rows, lanes) codes
+    blocks: ek.Array  # (blocks, rows, lanes) codes, as bytes
     layout: Lanes  # what each lane holds, block after block
     panels: ek.Array
     whole_blocks: ek.Array  # a panel per block

@@ -39,9 +39,11 @@ def pool_bytes(bins: Bins, settings: Record) -> int:
 class PooledGrower:
     """Grows one tree at a time, with a thread for each of the sapling's shards."""
 
-    def __init__(self, tree: Sapling, features: ek.TrainingFeatures, context: ek.Context) -> None:
+    def __init__(
+        self, tree: Sapling, bins: Bins, features: ek.TrainingFeatures, context: ek.Context
+    ) -> None:
         self.tree = tree
-        self._work = _new_histograms(tree, features, context)
+        self._work = _new_histograms(tree, bins, features, context)
         self._team = Team(len(tree.spans), len(self._work.panels) + 2 * len(tree.spans))
         self._dismiss = features.n_rows > _ROWS_TO_KEEP_HELPERS
         self._assist = functools.partial(_assist, tree, self._work, self._team.board)
@@ -61,9 +63,9 @@ def _blocks_of_lanes(bins: Bins, context: ek.Context) -> tuple[Lanes, ek.Array]:
 
 
 def _new_histograms(
-    tree: Sapling, features: ek.TrainingFeatures, context: ek.Context
+    tree: Sapling, bins: Bins, features: ek.TrainingFeatures, context: ek.Context
 ) -> Histograms:
-    bins, n_threads = tree.bins, len(tree.spans)
+    n_threads = len(tree.spans)
     layout, blocks = features.shared((Lanes, id(bins)), lambda: _blocks_of_lanes(bins, context))
     cells = _column_cells(bins)
     lane_cells = max(BYTE_LANE_CELLS, int(cells.max()) + 8)
@@ -72,7 +74,7 @@ def _new_histograms(
     per_block = 1 if len(blocks) >= 4 * n_threads else n_threads // math.gcd(n_threads, len(blocks))
     return Histograms(
         job=new_record(JOB),
-        blocks=blocks,
+        blocks=blocks.view(np.uint8),
         layout=layout,
         panels=_panels(len(layout.lanes), len(blocks), per_block),
         whole_blocks=_panels(len(layout.lanes), len(blocks), 1),

@@ -62,7 +62,7 @@ def _search_lane(
     for index in range(lane.first_member, lane.first_member + lane.n_members):
         about = work.layout.members[index]
         if tree.in_use[about.column]:
-            n_cells = (tree.bins.columns[about.column].n_bins + STEP) // STEP * STEP
+            n_cells = (tree.columns[about.column].n_bins + STEP) // STEP * STEP
             if is_bundle:
                 clear(cells, n_cells << wide)
                 unbundle(work, about, tally, totals, cells)

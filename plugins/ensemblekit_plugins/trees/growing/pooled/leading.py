@@ -57,7 +57,7 @@ def grow(
     number_leaves(tree)
     run(tree, work, board, jobs.LABEL_SAMPLE, n_shards, n_shards > 1)
     settle_nodes(tree)
-    if tree.task.wants_rest and sample_size(tree, 0) < tree.bins.codes.shape[1]:
+    if tree.task.wants_rest and sample_size(tree, 0) < tree.n_rows:
         run(tree, work, board, jobs.LABEL_REST, n_shards, n_shards > 1)
     if dismiss:
         team.post(board, 0)

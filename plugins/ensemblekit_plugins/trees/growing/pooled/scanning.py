@@ -40,7 +40,7 @@ class Sums(NamedTuple):
 def sums_of(tree: Sapling, work: Histograms, node: int, column: int) -> Sums:
     n_cells = work.pool.shape[2]
     words = at(work.pool, tree.drafts[node].histogram * 2 * n_cells + work.first_cells[column])
-    return Sums(words, at(words, n_cells * work.job.wide), tree.bins.columns[column].n_bins)
+    return Sums(words, at(words, n_cells * work.job.wide), tree.columns[column].n_bins)
 
 
 @inline
@@ -143,7 +143,7 @@ def scan_column(tree: Sapling, work: Histograms, node: int, column: int, member:
     """Note the node's best cut of this column among the candidates."""
     draft, sums = tree.drafts[node], sums_of(tree, work, node, column)
     candidate, handicap = work.candidates[node & 1, column], 0.0
-    if tree.bins.columns[column].is_category:
+    if tree.columns[column].is_category:
         sums = _by_mean(work, draft, sums, member)[0]
         handicap = optimism(tree, sums.n_bins, tree.rules.noise)
     terms = terms_of(tree.rules, draft, tree.constraints.monotone[column])
@@ -157,7 +157,7 @@ def draft_split(tree: Sapling, work: Histograms, node: int, column: int) -> floa
     draft, final = tree.drafts[node], tree.nodes[node]
     candidate, sums = work.candidates[node & 1, column], sums_of(tree, work, node, column)
     cut = candidate.cut
-    if tree.bins.columns[column].is_category:
+    if tree.columns[column].is_category:
         sums, ordered = _by_mean(work, draft, sums, 0)
         record_sets(tree, node, ordered, cut + 1, sums.n_bins)
     missing, wide_missing = _cell(sums, sums.n_bins)

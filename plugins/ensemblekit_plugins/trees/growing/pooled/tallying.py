@@ -1,9 +1,19 @@
 """Adding a node's rows into histograms. Most of a large fit's time is spent here."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
-from ensemblekit_plugins.kernels.primitives import Pointer, Record, as_int, at, prefetch
+from ensemblekit_plugins.kernels.primitives import (
+    Pointer,
+    Record,
+    address_of,
+    as_int,
+    at,
+    pointer_to,
+    prefetch,
+)
 from ensemblekit_plugins.kernels.vectors import evens, last, load, repeat, running_sum, store
 from ensemblekit_plugins.trees.binning import MAX_LANES
 from ensemblekit_plugins.trees.growing.partition import rows_of
@@ -16,23 +26,22 @@ _AHEAD = 24
 
 
 @inline
-def lane_cells(work: Histograms) -> int:
-    """The distance between lanes in a tally. For byte codes it is a constant, and so is free."""
-    return BYTE_LANE_CELLS if np.iinfo(work.blocks.dtype).bits == 8 else work.tallies.shape[2] // 2
-
-
-@inline
 def tally_of(work: Histograms, slot: int, lane: int) -> Pointer:
-    return at(work.tallies, (slot * MAX_LANES * 2 + (lane << work.job.wide)) * lane_cells(work))
+    lane_cells = work.tallies.shape[2] // 2
+    return at(work.tallies, (slot * MAX_LANES * 2 + (lane << work.job.wide)) * lane_cells)
+
+
+class _Panel(NamedTuple):
+    codes: Pointer  # of its first lane, in the first row
+    row_length: int
+    n_lanes: int
+    tally: Pointer
+    lane_cells: int
 
 
 @inline
-def _add_rows(
-    work: Histograms, rows: Pointer, count: int, panel: Record, tally: Pointer, wide: bool
-) -> None:
-    width, spacing, n_lanes = work.blocks.shape[2], lane_cells(work), panel.n_lanes
-    block = at(work.blocks, panel.block * work.blocks.shape[1] * width + panel.first_lane)
-    words = at(work.words, 0)
+def _add_rows(rows: Pointer, count: int, panel: _Panel, words: Pointer, wide: bool) -> None:
+    block, width, n_lanes, tally, spacing = panel
     for place in range(count):
         upcoming, row = as_int(rows[place + _AHEAD]), as_int(rows[place])
         prefetch(at(block, upcoming * width))
@@ -55,10 +64,18 @@ def tally_shard(tree: Sapling, work: Histograms, shard: int, panel: Record, slot
     """Add one shard's rows of the smaller child. An odd panel also fills a spare lane."""
     rows, count = rows_of(tree, shard, SAMPLE, work.job.smaller)
     tally = tally_of(work, slot, panel.first_lane)
-    if work.job.wide:
-        _add_rows(work, rows, count, panel, tally, True)
+    words, n_lanes, width = at(work.words, 0), panel.n_lanes, work.blocks.shape[2]
+    codes = at(work.blocks, panel.block * tree.n_rows * width + panel.first_lane * tree.code_size)
+    # Constants give byte codes loops of their own, in which each lane's offset is free.
+    of_bytes = _Panel(codes, width, n_lanes, tally, BYTE_LANE_CELLS)
+    if tree.code_size > 1:
+        pairs = pointer_to(address_of(codes), np.uint16)
+        of_pairs = _Panel(pairs, width // 2, n_lanes, tally, work.tallies.shape[2] // 2)
+        _add_rows(rows, count, of_pairs, words, work.job.wide != 0)
+    elif work.job.wide:
+        _add_rows(rows, count, of_bytes, words, True)
     else:
-        _add_rows(work, rows, count, panel, tally, False)
+        _add_rows(rows, count, of_bytes, words, False)
 
 
 @inline
