@@ -3,6 +3,7 @@
 from dataclasses import field
 from typing import Any, ClassVar, Literal
 
+from ensemblekit.arrays import Array
 from ensemblekit.sklearn.base import Classifier, Regressor, arguments
 from ensemblekit.sklearn.namesakes import Namesake, member
 from ensemblekit.tables.table import Table
@@ -16,11 +17,11 @@ class _AdaBoost(Namesake):
 
     _default_depth: ClassVar[int]
 
-    def _model(self, table: Table) -> dict[str, Any]:
+    def _model(self, table: Table, y: Array) -> dict[str, Any]:
         default = {"type": "tree", "max_depth": self._default_depth}
         return {
             "type": "adaboost",
-            "learner": member(default if self.estimator is None else self.estimator, table.n_rows),
+            "learner": member(default if self.estimator is None else self.estimator, table),
             "n_estimators": self.n_estimators,
             "learning_rate": self.learning_rate,
         }

@@ -4,10 +4,19 @@ import math
 from dataclasses import field
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 from ensemblekit.arrays import Array
 from ensemblekit.errors import SpecError
 from ensemblekit.sklearn.base import Classifier, Regressor, arguments
-from ensemblekit.sklearn.namesakes import MaxFeatures, Namesake, TreeArguments, member, tree
+from ensemblekit.sklearn.namesakes import (
+    MaxFeatures,
+    Namesake,
+    TreeArguments,
+    default_only,
+    member,
+    tree,
+)
 from ensemblekit.specs import load_spec
 from ensemblekit.tables.table import Table
 
@@ -21,6 +30,7 @@ class _Bagged(Namesake):
     max_samples: int | float | None = None
     oob_score: bool = False
     verbose: int | bool = 0
+    warm_start: bool = default_only(False)
 
     def _bagging(self, learner: Any, n_estimators: int, n_rows: int) -> dict[str, Any]:
         if self.oob_score and not self.bootstrap:
@@ -58,10 +68,13 @@ class _Bagging(_Bagged):
     estimator: Any = field(default=None, kw_only=False)
     n_estimators: int = field(default=10, kw_only=False)
     max_features: int | float = 1.0
+    bootstrap_features: bool = default_only(False)
 
-    def _model(self, table: Table) -> dict[str, Any]:
-        learner = member("tree" if self.estimator is None else self.estimator, table.n_rows)
+    def _model(self, table: Table, y: Array) -> dict[str, Any]:
+        learner = member("tree" if self.estimator is None else self.estimator, table)
         if (share := _share(self.max_features, len(table.names))) != 1:
+            if "colsample_bytree" not in learner.settings():
+                raise SpecError("needs a plain decision tree as the estimator", "max_features")
             learner = load_spec(learner, {"colsample_bytree": share})
         return self._bagging(learner, self.n_estimators, table.n_rows)
 
@@ -69,15 +82,15 @@ class _Bagging(_Bagged):
 @arguments
 class _Forest(TreeArguments, _Bagged):
     n_estimators: int = field(default=100, kw_only=False)
-
     min_weight_fraction_leaf: float = 0.0
+    monotonic_cst: Any = None
 
     _splitter: ClassVar[str] = "best"
 
-    def _model(self, table: Table) -> dict[str, Any]:
+    def _model(self, table: Table, y: Array) -> dict[str, Any]:
         if self.max_samples is not None and not self.bootstrap:
             raise SpecError("needs bootstrap=True", "max_samples")
-        learner = tree({**self.get_params(), "splitter": self._splitter}, table.n_rows)
+        learner = tree({**self.get_params(), "splitter": self._splitter}, table)
         if self.min_weight_fraction_leaf:
             limits = (self.min_samples_leaf, self.min_samples_split, self.max_samples)
             if not 0 < self.min_weight_fraction_leaf <= 0.5 or limits != (1, 2, None):
@@ -109,6 +122,24 @@ class RandomForestClassifier(_Forest, Classifier):
     criterion: Literal["gini", "entropy", "log_loss"] = "gini"
     max_features: MaxFeatures = "sqrt"
     class_weight: Any = None
+
+    _is_multi_label: ClassVar[bool] = True
+
+    def _class_weight(self, y: Array) -> Any:
+        """A bootstrap keeps the classes' shares on average, so they are balanced only once."""
+        return "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
+
+    def _finish(self, y: Array) -> None:
+        super()._finish(y)
+        if y.ndim == 2:
+            self.classes_ = [np.array([0, 1], y.dtype)] * y.shape[1]
+
+    def predict_proba(self, X: Any) -> Any:
+        """For several labels, a list with both classes' probabilities for each."""
+        chances = super().predict_proba(X)
+        if self.model_.schema.n_targets == 1:
+            return chances
+        return [np.column_stack([1 - column, column]) for column in chances.T]
 
 
 @arguments

@@ -4,10 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
-import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ensemblekit.arrays import Array, Floats
@@ -58,7 +56,7 @@ class Estimator(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
-    def _spec(self, table: Table) -> Spec:
+    def _spec(self, table: Table, y: Array) -> Spec:
         """What the arguments mean for this training table."""
         raise NotImplementedError
 
@@ -69,7 +67,7 @@ class Estimator(BaseEstimator):
         self.__dict__.pop("model_", None)  # so that a failed fit leaves no stale model
         y, table = inputs.target(self, y), inputs.training_table(self, X)
         weights = inputs.weights(sample_weight, y)
-        learner, roles = self._spec(table)
+        learner, roles = self._spec(table, y)
         reweighted = Reweighted(
             learner=learner,
             factors=class_factors(self._class_weight(y), y, weights),
@@ -99,16 +97,10 @@ class Estimator(BaseEstimator):
         return None
 
     def _seed(self) -> int:
-        if isinstance(self.random_state, int | np.integer):
-            return int(self.random_state)
-        with inputs.as_our_errors():
-            return int(check_random_state(self.random_state).randint(2**31 - 1))
+        return inputs.seed(self.random_state)
 
     def _threads(self) -> int | None:
-        if self.n_jobs is None:
-            return None
-        with inputs.as_our_errors():
-            return int(joblib.effective_n_jobs(self.n_jobs))
+        return inputs.threads(self.n_jobs)
 
     def _progress(self) -> Progress | None:
         return None
@@ -146,12 +138,20 @@ class Regressor(RegressorMixin, Estimator):
 
 class Classifier(ClassifierMixin, Estimator):
     _task: ClassVar[Task] = "classification"
+    _is_multi_label: ClassVar[bool] = False
+
+    classes_: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self._is_multi_label
+        return tags
 
     def _finish(self, y: Array) -> None:
         super()._finish(y)
         assert self.model_.classes is not None
         self.model_.classes = self.model_.classes.astype(y.dtype)
-        self.classes_ = np.unique(y)
+        self.classes_ = np.unique(y) if y.ndim == 1 else np.arange(y.shape[1])
         self.n_classes_ = len(self.classes_)
 
     def _for_all_classes(self, probabilities: Floats) -> Floats:

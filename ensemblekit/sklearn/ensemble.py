@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import field
 from typing import Any, Self
 
+from ensemblekit.arrays import Array
 from ensemblekit.errors import SpecError
 from ensemblekit.parts import Part, values_of
 from ensemblekit.sklearn.base import Classifier, Estimator, Regressor, arguments
@@ -21,7 +22,7 @@ class _Ensemble(Estimator):
 
     _weights_are_repeats = True
 
-    def _spec(self, table: Table) -> Spec:
+    def _spec(self, table: Table, y: Array) -> Spec:
         return read_spec(self.spec)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Self:

@@ -5,9 +5,10 @@ from typing import Any, Literal
 import numpy as np
 
 from ensemblekit.arrays import Array, Floats
+from ensemblekit.errors import SpecError
 from ensemblekit.loss import Loss
 from ensemblekit.sklearn.base import Classifier, Regressor, arguments
-from ensemblekit.sklearn.namesakes import Namesake, TreeArguments, subsample, tree
+from ensemblekit.sklearn.namesakes import Namesake, TreeArguments, default_only, subsample, tree
 from ensemblekit.tables.table import Table
 
 _LOSSES = {"log_loss": None, "squared_error": "squared", "absolute_error": "absolute"}
@@ -23,12 +24,17 @@ class _GradientBoosting(TreeArguments, Namesake):
     n_iter_no_change: int | None = None
     validation_fraction: float = 0.1
     verbose: int | bool = 0
+    criterion: Literal["friedman_mse", "squared_error", "deprecated"] = "deprecated"
+    min_weight_fraction_leaf: float = default_only(0.0)
+    tol: float = default_only(1e-4)
+    init: Any = default_only(None)
+    warm_start: bool = default_only(False)
 
-    def _model(self, table: Table) -> dict[str, Any]:
+    def _model(self, table: Table, y: Array) -> dict[str, Any]:
         return {
             "type": "gradient_boosting",
-            "learner": tree(self.get_params(), table.n_rows),
-            "loss": self._loss(),
+            "learner": tree(self.get_params() | {"criterion": "squared_error"}, table),
+            "loss": self._loss(y),
             "n_estimators": self.n_estimators,
             "learning_rate": self.learning_rate,
             "sampler": subsample(self.subsample),
@@ -36,7 +42,7 @@ class _GradientBoosting(TreeArguments, Namesake):
             "validation_fraction": self.validation_fraction if self.n_iter_no_change else None,
         }
 
-    def _loss(self) -> Any:
+    def _loss(self, y: Array) -> Any:
         return _LOSSES.get(self.loss, self.loss) if isinstance(self.loss, str) else self.loss
 
     def _finish(self, y: Array) -> None:
@@ -60,10 +66,15 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier):
 class GradientBoostingRegressor(_GradientBoosting, Regressor):
     """Stands in for `sklearn.ensemble.GradientBoostingRegressor`."""
 
-    loss: Literal["squared_error", "absolute_error", "quantile"] | Loss = "squared_error"
+    loss: Literal["squared_error", "absolute_error", "huber", "quantile"] | Loss = "squared_error"
     alpha: float = 0.9
 
-    def _loss(self) -> Any:
+    def _loss(self, y: Array) -> Any:
         if self.loss == "quantile":
             return {"type": "quantile", "alpha": self.alpha}
-        return super()._loss()
+        if self.loss == "huber":  # scikit-learn's threshold in its first round
+            if not 0 < self.alpha < 1:
+                raise SpecError(f"must be above 0 and below 1, but is {self.alpha}", "alpha")
+            delta = float(np.quantile(np.abs(y - np.median(y)), self.alpha))
+            return {"type": "huber", "delta": delta or None}
+        return super()._loss(y)

@@ -4,10 +4,11 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+import joblib
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import check_array, check_random_state, column_or_1d, get_tags
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import validate_data
 
 from ensemblekit.arrays import Array, Floats
@@ -56,7 +57,8 @@ def target(estimator: Any, y: Any) -> Array:
     with as_our_errors():
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         if is_classifier(estimator):
-            y = column_or_1d(y, warn=True)
+            if not (get_tags(estimator).classifier_tags.multi_label and is_multilabel(y)):
+                y = column_or_1d(y, warn=True)
             check_classification_targets(y)
     return np.asarray(y)
 
@@ -71,3 +73,17 @@ def weights(sample_weight: Any, y: Array) -> Floats | None:
             f"sample_weight has shape {values.shape}; give one for each of {len(y)} rows"
         )
     return np.broadcast_to(values, len(y)).copy()
+
+
+def seed(random_state: Any) -> int:
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    with as_our_errors():
+        return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def threads(n_jobs: int | None) -> int | None:
+    if n_jobs is None:
+        return None
+    with as_our_errors():
+        return int(joblib.effective_n_jobs(n_jobs))

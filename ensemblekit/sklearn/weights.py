@@ -1,6 +1,6 @@
 """Weights that are not repeats: class weights, and the peers' meaning of `sample_weight`."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -29,6 +29,8 @@ class Reweighted(Learner):
     exact: Any
     total_repeats: float | None
 
+    can_resume: ClassVar[bool] = True  # only the XGB stand-ins pass a model to add to
+
     def implied_task(self) -> Task | None:
         return self.learner.implied_task()
 
@@ -54,6 +56,8 @@ def class_factors(class_weight: Any, y: Array, weights: Floats | None) -> Floats
     """The weight of each row's class."""
     if class_weight is None:
         return None
+    if y.ndim == 2:
+        raise SpecError("needs one class per row; use sample_weight instead", "class_weight")
     classes, codes = np.unique(y, return_inverse=True)
     try:
         with np.errstate(divide="ignore"):

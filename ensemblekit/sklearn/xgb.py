@@ -1,31 +1,51 @@
 """Stand-ins for XGBoost's scikit-learn estimators. As there, None means an argument's default."""
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self, TypeAlias
+import math
+import os
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
+import attrs
 import numpy as np
 
-from ensemblekit import metrics
 from ensemblekit.arrays import Array
 from ensemblekit.errors import DataError, SpecError
 from ensemblekit.loss import Loss
+from ensemblekit.metrics import Metric
+from ensemblekit.model import Model
 from ensemblekit.sklearn import inputs
 from ensemblekit.sklearn.base import Classifier, Regressor, arguments
-from ensemblekit.sklearn.namesakes import Namesake, subsample
+from ensemblekit.sklearn.namesakes import Namesake, default_only, directions, subsample
+from ensemblekit.sklearn.xgb_metrics import (
+    ClassMetric,
+    History,
+    NumberMetric,
+    history,
+    metric_for,
+    print_histories,
+)
 from ensemblekit.tables.table import Table
 
-ClassMetric: TypeAlias = Literal["logloss", "mlogloss", "error", "merror", "auc"]
-NumberMetric: TypeAlias = Literal["rmse", "mae"]
+NumberObjective: TypeAlias = Literal[
+    "reg:squarederror",
+    "reg:linear",
+    "reg:absoluteerror",
+    "reg:pseudohubererror",
+    "reg:quantileerror",
+    "reg:logistic",
+    "binary:logistic",
+    "count:poisson",
+    "reg:gamma",
+    "reg:tweedie",
+]
 
-_METRICS = {
-    "logloss": "log_loss",
-    "mlogloss": "log_loss",
-    "error": "accuracy",
-    "merror": "accuracy",
+_ALIASES = {
+    "learning_rate": "eta",
+    "reg_alpha": "alpha",
+    "gamma": "min_split_loss",
+    "random_state": "seed",
+    "n_jobs": "nthread",
 }
-# For any other objective that is accepted, the task chooses the loss.
-_LOSSES = {"reg:absoluteerror": "absolute", "count:poisson": "poisson", "reg:gamma": "gamma"}
 
 
 @arguments
@@ -43,41 +63,74 @@ class _XGB(Namesake):
     reg_alpha: float | None = 0.0
     subsample: float | None = 1.0
     colsample_bytree: float | None = 1.0
+    colsample_bylevel: float | None = 1.0
     colsample_bynode: float | None = 1.0
-    monotone_constraints: dict[str, int] | tuple[int, ...] | str | None = None
+    monotone_constraints: Any = None
+    multi_strategy: Literal["one_output_per_tree", "multi_output_tree"] | None = (
+        "one_output_per_tree"
+    )
     early_stopping_rounds: int | None = None
     eval_metric: Any = None
+    booster: Literal["gbtree", "dart"] | None = None
+    rate_drop: float | None = 0.0
+    skip_drop: float | None = 0.0
+    # XGBoost's other names for some of those.
+    eta: float | None = None
+    alpha: float | None = None
+    min_split_loss: float | None = None
+    seed: int | None = None
+    nthread: int | None = None
     # Each of these takes only the values that describe what ensemblekit always does.
-    booster: Literal["gbtree"] | None = None
     tree_method: Literal["hist", "auto"] | None = None
     device: Literal["cpu"] | None = None
-    enable_categorical: Literal[True] | None = True
+    enable_categorical: bool | None = True
     verbosity: Literal[0, 1] | None = None
+    missing: Any = math.nan
+    max_delta_step: float | None = default_only(0.0)
+    num_parallel_tree: int | None = default_only(1)
+    importance_type: str | None = default_only("total_gain")
+    base_score: float | None = default_only(None)
 
     def _given(self, name: str) -> Any:
-        value = getattr(self, name)
-        return getattr(_XGB, name) if value is None else value
+        value, default = getattr(self, name), getattr(type(self), name)
+        if name in _ALIASES and (other := getattr(self, _ALIASES[name])) is not None:
+            if value not in (None, default, other):
+                raise SpecError(f"is another name for {name}; give only one", _ALIASES[name])
+            return other
+        return default if value is None else value
 
-    def _model(self, table: Table) -> dict[str, Any]:
+    def _model(self, table: Table, y: Array) -> dict[str, Any]:
+        if self.missing is not None and self.missing == self.missing:
+            raise SpecError("is not supported; put NaN in X for what is missing", "missing")
         alike = ("n_estimators", "learning_rate", "min_child_weight", "reg_lambda", "reg_alpha")
         named = self._eval_metrics()[-1:] if self.early_stopping_rounds else []
         return {
-            "type": "xgb",
+            **self._booster(),
             **{name: self._given(name) for name in alike},
             "gamma": self._given("gamma") / 2,  # XGBoost leaves the half out of its gain
             "learner": self._tree(table),
-            "loss": _LOSSES.get(self.objective)
-            if isinstance(self.objective, str)
-            else self.objective,
+            "loss": self.objective if isinstance(self.objective, Loss) else self._loss(),
+            "multi_strategy": self._given("multi_strategy"),
             "sampler": subsample(self._given("subsample")),
             "early_stopping_rounds": self.early_stopping_rounds or None,
-            "metric": _METRICS.get(named[0], named[0]) if named else None,
+            "metric": metric_for(named[0]) if named else None,
         }
+
+    def _booster(self) -> dict[str, Any]:
+        if not self.rate_drop:
+            return {"type": "xgb"}
+        if self.booster != "dart":
+            raise SpecError('needs booster="dart"', "rate_drop")
+        drops = {name: self._given(name) for name in ("rate_drop", "skip_drop")}
+        return {"type": "dart", "max_drop": self._given("n_estimators"), **drops}
+
+    def _loss(self) -> Any:
+        """None leaves it to the task."""
 
     def _tree(self, table: Table) -> dict[str, Any]:
         if self.max_leaves and self.grow_policy != "lossguide":
             raise SpecError('grows best-first here; set grow_policy="lossguide"', "max_leaves")
-        per_node = float(self._given("colsample_bynode"))
+        per_node = float(self._given("colsample_bylevel") * self._given("colsample_bynode"))
         return {
             "type": "tree",
             "max_depth": self._given("max_depth") or None,
@@ -85,7 +138,9 @@ class _XGB(Namesake):
             "max_bins": self._given("max_bin"),
             "colsample_bytree": self._given("colsample_bytree"),
             "max_features": None if per_node == 1 else per_node,
-            "monotone_constraints": _by_name(self.monotone_constraints, table),
+            "monotone_constraints": directions(
+                self.monotone_constraints, table, "monotone_constraints"
+            ),
         }
 
     def _eval_metrics(self) -> list[str]:
@@ -93,7 +148,10 @@ class _XGB(Namesake):
         return [chosen] if isinstance(chosen, str) else list(chosen or ())
 
     def _seed(self) -> int:
-        return 0 if self.random_state is None else super()._seed()
+        return inputs.seed(self._given("random_state") or 0)
+
+    def _threads(self) -> int | None:
+        return inputs.threads(self._given("n_jobs") or None)
 
     def fit(
         self,
@@ -102,35 +160,41 @@ class _XGB(Namesake):
         sample_weight: Any = None,
         eval_set: Sequence[tuple[Any, Any]] | None = None,
         verbose: int = True,
+        xgb_model: Any = None,
+        sample_weight_eval_set: Sequence[Any] | None = None,
     ) -> Self:
         """Each `(X, y)` of `eval_set` is scored every round. Early stopping heeds the last."""
         if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in eval_set or ()):
             raise DataError("eval_set must be a list of pairs, as in [(X_valid, y_valid)]")
-        pairs = [(rows, answers) for rows, answers in eval_set or ()]
-        stop_on = pairs[-1] if pairs and self.early_stopping_rounds else None
-        self._fit(X, y, sample_weight, eval_set=stop_on)
+        weights = sample_weight_eval_set or [None] * len(eval_set or ())
+        if len(weights) != len(eval_set or ()):
+            raise DataError("sample_weight_eval_set needs an item for each pair of eval_set")
+        sets = [(*pair, each) for pair, each in zip(eval_set or (), weights, strict=True)]
+        stop_on = None
+        if sets and self.early_stopping_rounds:
+            stop_on = (*sets[-1][:2], {"sample_weight": weights[-1]})
+        self._fit(X, y, sample_weight, eval_set=stop_on, init_model=_earlier(xgb_model))
         self.evals_result_ = {
-            f"validation_{at}": self._history(*pair) for at, pair in enumerate(pairs)
+            f"validation_{at}": history(
+                self.model_, inputs.rows(self, rows), answers, each, self._eval_metrics()
+            )
+            for at, (rows, answers, each) in enumerate(sets)
         }
         if verbose:
-            _print_histories(self.evals_result_, every=verbose)
+            print_histories(self.evals_result_, every=verbose)
         return self
 
-    def _history(self, X: Any, y: Any) -> dict[str, list[float]]:
-        model = self.model_
-        data = model.schema.dataset(inputs.rows(self, X), {"y": y}, source="eval_set")
-        labels = model.schema.labels(data, None)
-        usual = {None: "rmse", 2: "logloss"}.get(labels.n_classes, "mlogloss")
-        history: dict[str, list[float]] = {name: [] for name in self._eval_metrics() or [usual]}
-        stages = model.staged_predict_proba if labels.n_classes else model.staged_predict
-        for stage in stages(data.table):
-            for name, scores in history.items():
-                metric = metrics.named(_METRICS.get(name, name))
-                score = metric.measure(labels, stage.reshape(labels.n_rows, -1))
-                scores.append(1 - score if name.endswith("error") else score)
-        return history
+    def _finish(self, y: Array) -> None:
+        super()._finish(y)
+        learner: Any = self.model_.learner
+        if isinstance(learner.metric, Metric):  # it is not registered, so a file could not name it
+            self.model_.learner = attrs.evolve(learner, metric=None)
 
-    def evals_result(self) -> dict[str, dict[str, list[float]]]:
+    def get_booster(self) -> Model:
+        """The `ek.Model`, which `fit` takes as `xgb_model`."""
+        return self._fitted()
+
+    def evals_result(self) -> dict[str, History]:
         """Each evaluation set's scores, by metric, for each round that the model kept."""
         self._fitted()
         return self.evals_result_
@@ -142,23 +206,18 @@ class _XGB(Namesake):
             raise AttributeError("best_iteration is defined only with early_stopping_rounds")
         return int(facts["best_round"]) - 1
 
-
-def _by_name(constraints: Any, table: Table) -> Any:
-    """XGBoost takes a direction for each column in order, even as text such as "(1,0,-1)"."""
-    if constraints is None or isinstance(constraints, Mapping):
-        return constraints
-    if isinstance(constraints, str):
-        constraints = [int(sign) for sign in re.findall(r"-?\d+", constraints)]
-    if not 0 < len(constraints) <= len(table.names):
-        raise SpecError("needs a direction for each of X's columns", "monotone_constraints")
-    return {name: sign for name, sign in zip(table.names, constraints, strict=False) if sign}
+    @property
+    def best_score(self) -> float:
+        """The deciding metric in that round."""
+        if self.best_iteration < 0 or not self.evals_result_:
+            raise AttributeError("best_score is defined only with an eval_set")
+        return [*[*self.evals_result_.values()][-1].values()][-1][-1]
 
 
-def _print_histories(results: dict[str, dict[str, list[float]]], every: int) -> None:
-    titles = [f"{name}-{metric}" for name in results for metric in results[name]]
-    rounds = zip(*(scores for held in results.values() for scores in held.values()), strict=True)
-    for index, scores in list(enumerate(rounds))[::every]:
-        print(f"[{index}]", *map("{}:{:.5f}".format, titles, scores), sep="\t")
+def _earlier(xgb_model: Any) -> Any:
+    if not isinstance(xgb_model, _XGB | Model | str | os.PathLike | None):
+        raise SpecError("must be one of ensemblekit's XGB estimators or models", "xgb_model")
+    return xgb_model.get_booster() if isinstance(xgb_model, _XGB) else xgb_model
 
 
 @arguments
@@ -170,6 +229,15 @@ class XGBClassifier(_XGB, Classifier):
     )
     eval_metric: ClassMetric | tuple[ClassMetric, ...] | None = None
     scale_pos_weight: float | None = 1.0
+    num_class: int | None = None
+    use_label_encoder: bool | None = None  # either way, labels are predicted as they were given
+
+    _is_multi_label: ClassVar[bool] = True
+
+    def _model(self, table: Table, y: Array) -> dict[str, Any]:
+        if self.num_class and self.num_class != (count := len(np.unique(y))):
+            raise SpecError(f"is {self.num_class}, but y has {count}; leave it out", "num_class")
+        return super()._model(table, y)
 
     def _class_weight(self, y: Array) -> Any:
         if self.scale_pos_weight in (None, 1):
@@ -183,7 +251,21 @@ class XGBClassifier(_XGB, Classifier):
 class XGBRegressor(_XGB, Regressor):
     """Stands in for `xgboost.XGBRegressor`."""
 
-    objective: (
-        Literal["reg:squarederror", "reg:absoluteerror", "count:poisson", "reg:gamma"] | Loss | None
-    ) = "reg:squarederror"
+    objective: NumberObjective | Loss | None = "reg:squarederror"
     eval_metric: NumberMetric | tuple[NumberMetric, ...] | None = None
+    huber_slope: float | None = 1.0
+    quantile_alpha: float | tuple[float, ...] | None = 0.5
+    tweedie_variance_power: float | None = 1.5
+    scale_pos_weight: float | None = default_only(1.0)
+
+    def _loss(self) -> Any:
+        return {
+            "reg:absoluteerror": "absolute",
+            "reg:pseudohubererror": {"type": "huber", "delta": self._given("huber_slope")},
+            "reg:quantileerror": {"type": "quantile", "alpha": self._given("quantile_alpha")},
+            "reg:logistic": "proportion",
+            "binary:logistic": "proportion",
+            "count:poisson": "poisson",
+            "reg:gamma": "gamma",
+            "reg:tweedie": {"type": "tweedie", "power": self._given("tweedie_variance_power")},
+        }.get(str(self.objective))

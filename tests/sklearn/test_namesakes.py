@@ -1,6 +1,7 @@
 """Each stand-in against its namesake, on data with few enough values that binning is exact."""
 
 import inspect
+import pickle
 
 import numpy as np
 import pytest
@@ -64,6 +65,8 @@ def test_arguments_have_their_namesakes_defaults_and_order(name):
         ("XGBRegressor", {"n_estimators": 10, "max_depth": 3, "gamma": 40, "reg_alpha": 3}),
         ("XGBRegressor", {"n_estimators": 5, "max_leaves": 7, "grow_policy": "lossguide"}),
         ("XGBClassifier", {"n_estimators": 10, "max_depth": 3, "reg_lambda": None}),
+        ("XGBClassifier", {"n_estimators": 5, "max_depth": 3, "eta": 0.1, "alpha": 2, "seed": 1}),
+        ("XGBClassifier", {"n_estimators": 5, "max_depth": 3, "use_label_encoder": False}),
     ],
 )
 def test_the_same_arguments_give_the_same_model(name, settings, weights):
@@ -110,6 +113,17 @@ def test_defaults_score_like_their_namesakes(name):
         ("XGBRegressor", {"objective": "reg:absoluteerror"}),
         ("XGBRegressor", {"objective": "count:poisson"}),
         ("XGBRegressor", {"objective": "reg:gamma"}),
+        ("XGBRegressor", {"objective": "reg:tweedie", "tweedie_variance_power": 1.2}),
+        (
+            "XGBRegressor",
+            {"objective": "reg:quantileerror", "quantile_alpha": np.array([0.2, 0.8])},
+        ),
+        ("XGBRegressor", {"objective": "reg:pseudohubererror", "huber_slope": 2}),
+        ("XGBRegressor", {"booster": "dart", "rate_drop": 0.1, "skip_drop": 0.5}),
+        ("XGBRegressor", {"colsample_bylevel": 0.5}),
+        ("GradientBoostingRegressor", {"loss": "huber"}),
+        ("RandomForestRegressor", {"monotonic_cst": [-1, 0, 0, 0], "random_state": 0}),
+        ("RandomForestClassifier", {"class_weight": "balanced_subsample", "random_state": 0}),
     ],
 )
 def test_other_losses_predict_like_their_namesakes(name, settings):
@@ -183,23 +197,83 @@ def test_random_state_and_verbose(capsys):
     ("name", "settings", "message"),
     [
         ("RandomForestClassifier", {"ccp_alpha": 0.1}, "ccp_alpha: is not supported"),
-        ("RandomForestClassifier", {"class_weight": "balanced_subsample"}, "class_weight: "),
         ("RandomForestClassifier", {"class_weight": {0: -1}}, "class_weight: must be finite"),
         ("RandomForestRegressor", {"criterion": "poisson"}, "criterion: expected"),
         ("RandomForestRegressor", {"max_depth": 2.5}, "max_depth: expected a whole number"),
         ("RandomForestRegressor", {"max_samples": 9999}, "fraction: must be above 0 and at most 1"),
         ("ExtraTreesRegressor", {"oob_score": True}, "oob_score: needs bootstrap"),
-        ("BaggingRegressor", {"estimator": LinearRegression()}, "estimator: LinearRegression"),
-        ("AdaBoostRegressor", {"estimator": DecisionTreeRegressor(ccp_alpha=1)}, "r.ccp_alpha"),
         ("AdaBoostRegressor", {"loss": "square"}, "loss: expected"),
         ("GradientBoostingRegressor", {"loss": "unheard_of"}, "loss: "),
-        ("XGBRegressor", {"colsample_bylevel": 0.5}, "colsample_bylevel: is not supported"),
+        (
+            "BaggingRegressor",
+            {"estimator": LinearRegression(), "max_features": 2},
+            "max_features: ",
+        ),
+        ("RandomForestRegressor", {"monotonic_cst": [2]}, "monotonic_cst: needs -1, 0 or 1"),
+        ("XGBRegressor", {"eta": 0.1, "learning_rate": 0.2}, "eta: is another name"),
+        ("XGBRegressor", {"rate_drop": 0.1}, "rate_drop: needs booster"),
+        ("XGBRegressor", {"missing": -999}, "missing: is not supported"),
+        ("XGBRegressor", {"max_cat_threshold": 8}, "max_cat_threshold: is not supported"),
+        ("XGBClassifier", {"num_class": 3}, "num_class: is 3, but y has 2"),
         ("XGBRegressor", {"tree_method": "exact"}, "tree_method: expected"),
         ("XGBRegressor", {"max_leaves": 8}, "max_leaves: .*lossguide"),
-        ("XGBClassifier", {"eval_metric": "aucpr"}, "eval_metric: expected"),
     ],
 )
 def test_what_is_not_supported_is_refused(name, settings, message):
     with pytest.raises(ek.SpecError, match=message):
         estimator = getattr(ours, name)(**settings)
         estimator.fit(X, target_for(estimator))
+
+
+@pytest.mark.parametrize("name", [name for name in ours.__all__ if hasattr(ensemble, name)])
+def test_a_namesakes_pasted_parameters_are_taken(name):
+    own = getattr(ours, name)(**namesake(name)(n_estimators=3).get_params())
+    assert own.fit(X, target_for(own)).score(X, target_for(own)) > 0.3
+
+
+@pytest.mark.parametrize("estimator", [LinearRegression(), DecisionTreeRegressor(ccp_alpha=1)])
+def test_any_estimator_may_be_a_member(estimator):
+    own = ours.BaggingRegressor(estimator, 2, bootstrap=False).fit(X, NUMBERS)
+    expected = answers(estimator.fit(X, NUMBERS))
+    np.testing.assert_allclose(answers(pickle.loads(pickle.dumps(own))), expected)
+
+
+def test_a_forest_keeps_the_second_classes_probability_monotonic():
+    own = ours.RandomForestClassifier(9, monotonic_cst=[1, 0, 0, 0], random_state=0).fit(X, CLASSES)
+    rise = own.predict_proba(X + np.array([1, 0, 0, 0]))[:, 1] - answers(own)[:, 1]
+    assert rise.min() >= -1e-12 and rise.mean() > 0.02
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("RandomForestClassifier", ONE_TREE), ("XGBClassifier", {"n_estimators": 5})],
+)
+def test_several_labels(name, settings):
+    labels = np.column_stack([CLASSES, NUMBERS > 6, NUMBERS < 0])
+    own, theirs = (
+        cls(max_depth=2, **settings).fit(X, labels) for cls in (getattr(ours, name), namesake(name))
+    )
+    np.testing.assert_allclose(answers(own), answers(theirs), atol=2e-3)
+    np.testing.assert_array_equal(own.predict(X), theirs.predict(X))
+
+
+def test_xgb_model_adds_rounds():
+    first = ours.XGBRegressor(n_estimators=3).fit(X, NUMBERS)
+    expected = answers(ours.XGBRegressor(n_estimators=6).fit(X, NUMBERS))
+    for earlier in (first.get_booster(), first):
+        continued = ours.XGBRegressor(n_estimators=3).fit(X, NUMBERS, xgb_model=earlier)
+        np.testing.assert_allclose(answers(continued), expected)
+
+
+@pytest.mark.parametrize("metric", ["aucpr", "mape", "rmsle"])
+def test_stopping_on_weighted_rows_by_xgboosts_other_metrics(metric, tmp_path):
+    name, y = ("XGBClassifier", CLASSES) if metric == "aucpr" else ("XGBRegressor", NUMBERS + 30)
+    given = {"eval_set": [(X[VALID], y[VALID])], "sample_weight_eval_set": [WEIGHTS[VALID]]}
+    own, theirs = (
+        cls(max_depth=2, eval_metric=metric, early_stopping_rounds=5).fit(
+            X[TRAIN], y[TRAIN], **given
+        )
+        for cls in (getattr(ours, name), namesake(name))
+    )
+    assert own.best_score == pytest.approx(theirs.best_score, rel=0.01)
+    own.model_.save(tmp_path / "model.ek")
