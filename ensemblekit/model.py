@@ -98,7 +98,7 @@ class Model:
             if type(X) is np.ndarray:
                 if X.ndim == 2 and X.shape[1] == self._direct_width and X.dtype in _FLOATS:
                     if not schema.is_numeric:
-                        rows = schema.recode_row(X[0]) if len(X) == 1 else None
+                        rows = schema.recode_row(X) if len(X) == 1 else None
                     elif 0 < len(X) <= _FEW_ROWS and X.flags.aligned:
                         rows = X
             elif type(X) is dict and not schema.needs_offset:

@@ -61,3 +61,23 @@ def test_the_targets_unit_does_not_matter(spec, scale, shift):
     y = (X[:, 0] - 20240115) + X[:, 1] * 2e8
     predicted = ek.fit(spec, X, y * scale + shift, task="regression").predict(X)
     assert np.abs((predicted - shift) / scale - y).max() < 0.05
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_one_row_of_an_array_with_categories_is_predicted_as_in_a_batch(dtype):
+    rng = np.random.default_rng(0)
+    levels = rng.choice([7, 0, -3, 0.1, 12345678, np.nan], 300)
+    X = np.column_stack([rng.normal(size=300), levels]).astype(dtype)
+    y = X[:, 0] + np.nan_to_num(levels % 5, nan=9)
+    model = ek.fit({"type": "xgb", "n_estimators": 10}, X, y, categorical=[1])
+    X[:5, 1] = 99  # never seen
+    before = X.copy()
+    one_by_one = [model.predict(X[row : row + 1])[0] for row in range(60)]
+    assert one_by_one == model.predict(X)[:60].tolist()
+    np.testing.assert_array_equal(X, before)
+
+
+def test_measurements_are_not_taken_for_classes():
+    X = np.random.default_rng(0).random((300, 2))
+    with pytest.raises(ek.DataError, match='task="regression"'):
+        ek.fit({"type": "tree", "criterion": "entropy"}, X, X[:, 0])

@@ -13,6 +13,7 @@ from ensemblekit.tables.values import Values, distinct_numbers, level_of
 from ensemblekit.targets import Task
 
 MAX_CLASSES = 1000
+_MOST_FRACTIONAL_CLASSES = 30
 _MOST_DOUBTFUL_VALUES = 30
 
 
@@ -118,6 +119,13 @@ def classes_of(given: Given, values: Values, weights: Floats | None) -> tuple[An
             'merge rare classes or, if it holds amounts, use task="regression"'
         )
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values.coded()[1]]
+    if len(levels) > _MOST_FRACTIONAL_CLASSES and any(
+        isinstance(cell, float) and cell % 1 > 0 for cell in cells
+    ):
+        raise DataError(
+            f"{given} has {len(levels)} different values, with fractions, so it holds amounts and "
+            'not classes; use task="regression" and settings for numbers, or give it as text'
+        )
     labels = {level: cell for cell in reversed(cells) if (level := level_of(cell)) in levels}
     types = set(map(type, labels.values()))
     return tuple(

@@ -175,21 +175,22 @@ class Schema(Fitted):
         except (KeyError, TypeError, ValueError, OverflowError):
             return None
 
-    def recode_row(self, row: Array) -> Floats | None:
-        """A row of floats with its categories as codes, or None if it needs a table's care."""
-        cells = row.tolist()
+    def recode_row(self, matrix: Array) -> Array | None:
+        """A one-row matrix with its categories as codes, or None if it needs a table's care."""
+        row = matrix.astype(np.float64)
+        cells = row.data  # indexing a buffer is several times quicker than indexing an array
         try:
             for place, codes in self._codes_by_number:
-                if cells[place] == cells[place]:
-                    cells[place] = codes[cells[place]]
+                if (cell := cells[place]) == cell:
+                    cells[place] = codes[cell]
         except KeyError:
             return None
-        return np.array([cells])
+        return row
 
     @functools.cached_property
-    def _codes_by_number(self) -> list[tuple[int, dict[float, float]]]:
+    def _codes_by_number(self) -> list[tuple[Any, dict[Any, Any]]]:
         places = {name: place for place, name in enumerate(self.names)}
-        return [(places[name], index.whole_numbers()) for name, index in self._indexes.items()]
+        return [((0, places[name]), index.whole_numbers()) for name, index in self._indexes.items()]
 
     @functools.cached_property
     def _cell_encoders(self) -> list[tuple[str, Callable[[Any], float]]]:
