@@ -1,7 +1,11 @@
-"""Raw tables through the shipped specs, end to end."""
+"""Raw tables through the shipped specs and random ones, end to end."""
 
+import contextlib
 import datetime as dt
+import random
+from typing import Literal, get_args, get_origin
 
+import attrs
 import numpy as np
 import polars as pl
 import pytest
@@ -11,7 +15,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import ensemblekit as ek
+from ensemblekit.parts import Part
+from ensemblekit.registry import registry
 from ensemblekit.specs import shipped_specs
+from ensemblekit.support.annotations import alternatives, annotations_of
 
 CELLS = [
     st.floats(),
@@ -21,11 +28,53 @@ CELLS = [
     st.text(max_size=3),
     st.dates(dt.date(1900, 1, 1), dt.date(2100, 1, 1)),
 ]
-TARGETS = [st.floats(-1e12, 1e12), st.booleans(), st.sampled_from("abc")]
+TARGETS = [st.floats(-1e12, 1e12), st.floats(0, 1), st.booleans(), st.sampled_from("abc")]
 
 
 def small(spec):
     return ek.load_spec(spec, {"n_estimators": 3})
+
+
+def random_value(annotation, rng, depth):
+    """Something of this type, for a setting. It may well be out of bounds."""
+    kind = rng.choice(alternatives(annotation))
+    if get_origin(kind) is Literal:
+        return rng.choice(get_args(kind))
+    if get_origin(kind) is tuple:
+        return [random_value(get_args(kind)[0], rng, depth) for _ in range(rng.randint(1, 2))]
+    if get_origin(kind) is dict:
+        return {rng.choice(["c0", "a"]): random_value(get_args(kind)[1], rng, depth)}
+    if isinstance(kind, type) and issubclass(kind, Part) and (names := registry().names(kind)):
+        if depth > 2 and "tree" in names:
+            return "tree"
+        return random_part(rng.choice(names), rng, depth + 1)
+    plain = {int: [1, 2, 3, 50], float: [0, 1e-6, 0.3, 0.9, 1, 1.5, 50], bool: [True, False]}
+    return rng.choice((plain | {str: ["c0", "mae", "auc"]}).get(kind, [None]))
+
+
+def random_part(name, rng, depth=0):
+    """A registered part's table. A drawn setting is kept if the part still builds with it."""
+    cls, table = registry().find(name).cls, {"type": name}
+    for key, field in cls.settings().items():
+        if field.default is attrs.NOTHING:
+            table[key] = random_value(annotations_of(cls)[key], rng, depth)
+    for key in cls.settings():
+        if key == "n_estimators":
+            table[key] = 3
+        elif rng.random() < (0.6 if key in ("learner", "loss", "sampler", "combiner") else 0.2):
+            changed = table | {key: random_value(annotations_of(cls)[key], rng, depth)}
+            with contextlib.suppress(ek.SpecError):
+                cls.from_spec(changed)
+                table = changed
+    return table
+
+
+@st.composite
+def specs(draw):
+    rng = random.Random(draw(st.integers(0, 2**32)))
+    if rng.random() < 0.2:
+        return small(rng.choice(sorted(shipped_specs())))
+    return random_part(rng.choice(registry().names(ek.Learner)), rng)
 
 
 @st.composite
@@ -42,12 +91,12 @@ def problems(draw):
 
 
 @pytest.mark.filterwarnings("ignore::ensemblekit.EnsembleKitWarning")
-@settings(max_examples=150, deadline=None, derandomize=True)
-@given(st.sampled_from(sorted(shipped_specs())), problems())
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(specs(), problems())
 def test_a_fit_is_finite_and_survives_saving_or_is_refused(tmp_path_factory, spec, problem):
     table, y, weights = problem
     try:
-        model = ek.fit(small(spec), table, y, sample_weight=weights)
+        model = ek.fit(spec, table, y, sample_weight=weights)
     except ek.EnsembleKitError:
         return
     answers = model.raw_predict(table)
