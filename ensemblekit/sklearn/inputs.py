@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.errors import DataError
-from ensemblekit.tables.sources import as_table
+from ensemblekit.tables.sources import as_table, is_pandas
 from ensemblekit.tables.table import Table
 
 
@@ -54,6 +54,8 @@ def target(estimator: Any, y: Any) -> Array:
     if y is None:
         name = type(estimator).__name__
         raise DataError(f"{name} requires y to be passed, but the target y is None")
+    if is_pandas(y, "Series") and not y.hasnans:
+        y = y.to_numpy()  # or nullable integers and booleans would be predicted as floats
     with as_our_errors():
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         if is_classifier(estimator):

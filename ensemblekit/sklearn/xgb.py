@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import attrs
@@ -24,8 +25,10 @@ from ensemblekit.sklearn.xgb_metrics import (
     metric_for,
     print_histories,
 )
+from ensemblekit.support.annotations import conform_at
 from ensemblekit.tables.table import Table
 
+Rounds: TypeAlias = tuple[int, int] | None
 NumberObjective: TypeAlias = Literal[
     "reg:squarederror",
     "reg:linear",
@@ -190,6 +193,9 @@ class _XGB(Namesake):
         if isinstance(learner.metric, Metric):  # it is not registered, so a file could not name it
             self.model_.learner = attrs.evolve(learner, metric=None)
 
+    def predict(self, X: Any, iteration_range: Rounds = None) -> Array:
+        return _after(iteration_range, self.staged_predict, super().predict, X)
+
     def get_booster(self) -> Model:
         """The `ek.Model`, which `fit` takes as `xgb_model`."""
         return self._fitted()
@@ -212,6 +218,18 @@ class _XGB(Namesake):
         if self.best_iteration < 0 or not self.evals_result_:
             raise AttributeError("best_score is defined only with an eval_set")
         return [*[*self.evals_result_.values()][-1].values()][-1][-1]
+
+
+def _after(
+    rounds: Rounds, staged: Callable[[Any], Iterator[Array]], whole: Callable[[Any], Array], X: Any
+) -> Array:
+    """The answer of the first rounds. A range that ends at 0 means all of them."""
+    first, end = conform_at("iteration_range", rounds or (0, 0), tuple[int, int])
+    if (first, end) == (0, 0):
+        return whole(X)
+    if first or end < 0 or (found := next(islice(staged(X), end - 1, None), None)) is None:
+        raise SpecError("must start at 0, and end within the model's rounds", "iteration_range")
+    return found
 
 
 def _earlier(xgb_model: Any) -> Any:
@@ -238,6 +256,9 @@ class XGBClassifier(_XGB, Classifier):
         if self.num_class and self.num_class != (count := len(np.unique(y))):
             raise SpecError(f"is {self.num_class}, but y has {count}; leave it out", "num_class")
         return super()._model(table, y)
+
+    def predict_proba(self, X: Any, iteration_range: Rounds = None) -> Array:
+        return _after(iteration_range, self.staged_predict_proba, super().predict_proba, X)
 
     def _class_weight(self, y: Array) -> Any:
         if self.scale_pos_weight in (None, 1):

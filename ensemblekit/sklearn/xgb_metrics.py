@@ -68,6 +68,9 @@ def history(model: Model, X: Any, y: Any, sample_weight: Any, names: Sequence[st
     """Each metric's score after each round."""
     data = model.schema.dataset(X, {"y": y, "sample_weight": sample_weight}, source="eval_set")
     labels = model.schema.labels(data, None)
+    if not names and model.outputs and (loss := model.learner.implied_loss()):  # quantiles
+        rounds = (it.reshape(labels.n_rows, -1) for it in model.staged_predict(data.table))
+        return {"quantile": [next(iter(loss.report(labels, it).values())) for it in rounds]}
     usual = {None: "rmse", 2: "logloss"}.get(labels.n_classes, "mlogloss")
     found: History = {name: [] for name in names or [usual]}
     stages = model.staged_predict_proba if labels.n_classes else model.staged_predict

@@ -4,6 +4,7 @@ import inspect
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from sklearn import ensemble
@@ -277,3 +278,24 @@ def test_stopping_on_weighted_rows_by_xgboosts_other_metrics(metric, tmp_path):
     )
     assert own.best_score == pytest.approx(theirs.best_score, rel=0.01)
     own.model_.save(tmp_path / "model.ek")
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("Int64", "i"), ("boolean", "b")])
+def test_nullable_labels_are_predicted_as_given(dtype, kind):
+    own = ours.XGBClassifier(n_estimators=2).fit(X, pd.Series(CLASSES).astype(dtype))
+    assert own.predict(X).dtype.kind == kind
+
+
+def test_iteration_range_keeps_the_first_rounds():
+    long, short = (ours.XGBClassifier(n_estimators=count).fit(X, CLASSES) for count in (5, 2))
+    np.testing.assert_allclose(long.predict_proba(X, iteration_range=(0, 2)), answers(short))
+    with pytest.raises(ek.SpecError, match="iteration_range"):
+        long.predict(X, iteration_range=(0, 6))
+
+
+def test_quantiles_are_scored_by_their_own_loss():
+    levels = np.array([0.1, 0.9])
+    own = ours.XGBRegressor(n_estimators=3, objective="reg:quantileerror", quantile_alpha=levels)
+    errors = NUMBERS[:, None] - own.fit(X, NUMBERS, eval_set=[(X, NUMBERS)]).predict(X)
+    pinball = np.maximum(levels * errors, (levels - 1) * errors).mean()
+    assert own.evals_result()["validation_0"]["quantile"][-1] == pytest.approx(pinball)
