@@ -41,11 +41,10 @@ class Part:
     @classmethod
     def _remedy(cls, wrong: str, given: Mapping[str, Any]) -> str:
         for name in cls.settings():
-            inner = given.get(name, cls.default_of(name))
-            if wrong in (inner.settings() if isinstance(inner, Part) else ()) or (
-                isinstance(inner, Mapping) and wrong in inner
-            ):
-                return f"did you mean {name}.{wrong}?"
+            for inner in (given.get(name), cls.default_of(name)):
+                known = inner.settings() if isinstance(inner, Part) else inner
+                if isinstance(known, Mapping) and wrong in known:
+                    return f"did you mean {name}.{wrong}?"
         return suggest(wrong, cls.settings())
 
     @classmethod

@@ -81,3 +81,8 @@ def test_measurements_are_not_taken_for_classes():
     X = np.random.default_rng(0).random((300, 2))
     with pytest.raises(ek.DataError, match='task="regression"'):
         ek.fit({"type": "tree", "criterion": "entropy"}, X, X[:, 0])
+
+
+def test_a_trees_setting_given_to_the_ensemble_is_pointed_to_its_place():
+    with pytest.raises(ek.SpecError, match=r"did you mean learner\.max_depth"):
+        ek.load_spec("auto", {"max_depth": 4})

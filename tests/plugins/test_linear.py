@@ -75,3 +75,12 @@ def test_fits_side_by_side_leave_blas_as_they_found_it():
     before = threadpool_info()
     ek.fit(Bagging(learner=Linear(), n_estimators=8), *few_valued("binary")[:2], threads=4)
     assert threadpool_info() == before
+
+
+def test_the_largest_floats_are_clipped_like_infinities(tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = X @ [1.0, 2.0]
+    X[:4, 0] = [np.inf, np.inf, -np.inf, -np.inf]
+    expected = ek.fit({"type": "linear"}, X, y).predict(X)
+    ek.fit({"type": "linear"}, np.nan_to_num(X), y).save(tmp_path / "linear.ek")
+    assert ek.load(tmp_path / "linear.ek").predict(np.nan_to_num(X)) == pytest.approx(expected)
