@@ -5,7 +5,7 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.exporters.ensembles import as_probabilities
 from ensemblekit_plugins.exporters.trees import level_or_last
-from ensemblekit_plugins.linear.model import Layout, LinearModel
+from ensemblekit_plugins.linear.model import AS_IF_INFINITE, Layout, LinearModel
 from ensemblekit_plugins.machinery.members import Constant
 from ensemblekit_plugins.uncertainty.calibration import IsotonicModel, SigmoidModel
 from ensemblekit_plugins.uncertainty.conformal import ConformalModel
@@ -20,7 +20,7 @@ def _linear(graph: ek.Graph, model: LinearModel, features: ek.Tensor) -> ek.Tens
             graph.op("IsNaN", numbers),
             graph.op("Where", numbers > 0, highs, lows),
         )
-        finite = graph.op("Where", graph.op("IsInf", numbers), extremes, numbers)
+        finite = graph.op("Where", graph.op("Abs", numbers) > AS_IF_INFINITE, extremes, numbers)
         scores += graph.op(
             "MatMul", graph.op("Where", is_missing, means, finite) - means, model.slopes
         )

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.linear.model import Layout, LinearModel
+from ensemblekit_plugins.linear.model import AS_IF_INFINITE, Layout, LinearModel
 from ensemblekit_plugins.machinery.minimizing import Scaling
 
 _MOST_TERMS_TO_INVERT = 1000
 _MOST_FLAGS = 250
-_AS_IF_INFINITE = 1e150  # sums of larger values could overflow, so they are clipped too
 _BLOCK_ROWS = 2**11
 
 
@@ -48,7 +47,7 @@ class Design:
             values, rows = self._numbers.data[stored], self._numbers.indices[stored]
         else:
             values, rows = self._numbers[:, column], np.arange(len(counts))
-        known = (np.abs(values) < _AS_IF_INFINITE) & (counts[rows] > 0)
+        known = (np.abs(values) <= AS_IF_INFINITE) & (counts[rows] > 0)
         seen, weights = values[known], counts[rows[known]]
         if self._is_sparse and (n_zeros := self._total - counts[rows].sum()) > 1e-12 * self._total:
             seen, weights = np.append(seen, 0.0), np.append(weights, n_zeros)

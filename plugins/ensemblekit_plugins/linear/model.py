@@ -10,6 +10,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.kernels import kernel
 
 NUMERIC = -1
+AS_IF_INFINITE = 1e150  # sums of larger numbers could overflow
 _EVERY_COLUMN = np.empty(0, np.int64)
 
 
@@ -138,6 +139,6 @@ def _score(
                 elif np.isnan(value):
                     scores[row, output] += terms.if_missing[place, output]
                 else:
-                    if np.isinf(value):
+                    if abs(value) > AS_IF_INFINITE:
                         value = terms.highs[place] if value > 0 else terms.lows[place]
                     scores[row, output] += value * terms.slopes[place, output]
