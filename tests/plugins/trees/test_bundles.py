@@ -1,3 +1,4 @@
+import attrs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -6,6 +7,7 @@ import ensemblekit as ek
 from ensemblekit_plugins import Tree
 from ensemblekit_plugins.trees.binning import bins_of
 from ensemblekit_plugins.trees.growing.pooled import bundles
+from tests.plugins.trees.twins import features_of
 
 
 def mixed_table(rng, n_rows=30_000):
@@ -48,3 +50,18 @@ def test_bundling_does_not_change_a_tree(min_samples_leaf, threads, monkeypatch)
     assert len(set(plain.nodes["column"])) > 15
     assert_array_equal(bundled.nodes, plain.nodes)
     assert_allclose(bundled.leaf_values, plain.leaf_values, rtol=0)
+
+
+@pytest.mark.parametrize("max_bins", [255, 1000])
+def test_a_tree_on_few_drawn_columns_is_the_tree_on_those_columns_alone(max_bins):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(70_000, 41))
+    target = ek.Objective(gradients=X.sum(axis=1))
+    learner = Tree(max_depth=7, max_bins=max_bins)
+    sampling = attrs.evolve(learner, colsample_bytree=0.15)
+    features = features_of(X)
+    for seed in range(2):  # the second tree reuses the first one's memory
+        tree, leaves = sampling.grow(features, target, ek.Context(seed=seed, threads=3))
+        used = np.flatnonzero(tree.importances(41))
+        assert len(used) == 6
+        assert_array_equal(leaves, learner.grow(features_of(X[:, used]), target, ek.Context())[1])
