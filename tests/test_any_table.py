@@ -35,6 +35,11 @@ def small(spec):
     return ek.load_spec(spec, {"n_estimators": 3})
 
 
+def built_in(kind):
+    """Other tests register toy parts of their own."""
+    return [it for it in registry().names(kind) if registry().find(it).distribution]
+
+
 def random_value(annotation, rng, depth):
     """Something of this type, for a setting. It may well be out of bounds."""
     kind = rng.choice(alternatives(annotation))
@@ -44,7 +49,7 @@ def random_value(annotation, rng, depth):
         return [random_value(get_args(kind)[0], rng, depth) for _ in range(rng.randint(1, 2))]
     if get_origin(kind) is dict:
         return {rng.choice(["c0", "a"]): random_value(get_args(kind)[1], rng, depth)}
-    if isinstance(kind, type) and issubclass(kind, Part) and (names := registry().names(kind)):
+    if isinstance(kind, type) and issubclass(kind, Part) and (names := built_in(kind)):
         if depth > 2 and "tree" in names:
             return "tree"
         return random_part(rng.choice(names), rng, depth + 1)
@@ -74,7 +79,7 @@ def specs(draw):
     rng = random.Random(draw(st.integers(0, 2**32)))
     if rng.random() < 0.2:
         return small(rng.choice(sorted(shipped_specs())))
-    return random_part(rng.choice(registry().names(ek.Learner)), rng)
+    return random_part(rng.choice(built_in(ek.Learner)), rng)
 
 
 @st.composite

@@ -10,7 +10,7 @@ from ensemblekit.features import Column, Features
 from ensemblekit.support.annotations import conform
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
-from ensemblekit.tables.values import Values
+from ensemblekit.tables.values import Values, is_missing
 
 if TYPE_CHECKING:
     from ensemblekit.model import Model
@@ -48,7 +48,10 @@ def own_cells(schema: Schema, table: Table, features: Features) -> Array:
         if column.levels is None:
             cells[:, at] = decoded(schema, column, matrix[:, at])
         else:  # from the table, which still has the levels that the model never saw
-            cells[:, at] = _cells_of(table.column(column.name, "category"))
+            levels = _cells_of(table.column(column.name, "category"))
+            # shap's plots sort the levels, so a missing one among text has to be text too.
+            is_text = any(isinstance(level, str) for level in levels)
+            cells[:, at] = ["" if is_text and is_missing(it) else it for it in levels]
     return cells
 
 
