@@ -28,7 +28,7 @@ def test_data_holds_the_users_own_cells():
     assert found.feature_names == ["day", "city", "new", "size"]
     assert found.data.tolist() == [
         [dt.datetime(2024, 1, 1), "unseen", False, 2],
-        [dt.datetime(2024, 1, 2), None, None, 3],
+        [dt.datetime(2024, 1, 2), "", None, 3],
     ]
 
 
