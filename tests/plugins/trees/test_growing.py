@@ -299,3 +299,10 @@ def test_agrees_with_scikit_learn_between_the_training_values(settings, kind, cr
     expected = peer.predict_proba(unseen) if target.n_classes else peer.predict(unseen)
     actual = grow(learner, features_of(X), target)[0].predict(features_of(unseen))
     assert_allclose(actual, expected.reshape(actual.shape), atol=1e-9)
+
+
+@every_shape
+def test_a_row_of_weight_zero_adds_to_no_nodes_weight_whatever_its_repeats(shape):
+    X, weights = np.arange(10.0)[:, None], np.repeat([1.0, 0], [6, 4])
+    target = ek.Objective(gradients=X[:, 0].copy(), weights=weights, repeats=np.ones(10))
+    assert grow(Tree(**shape), features_of(X), target)[0].nodes["weight"][0] == 6

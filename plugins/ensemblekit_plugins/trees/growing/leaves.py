@@ -40,11 +40,16 @@ def _sums(tree: Sapling, shard: int, kind: int) -> Pointer:
 
 @hot_loop
 def _add_by_leaf(
-    sums: Pointer, leaves: Pointer, count: int, values: Pointer, weights: Pointer, scale: float
+    sums: Pointer,
+    chunk: tuple[Pointer, Pointer, int],
+    first: Pointer,
+    second: Pointer,
+    scale: float,
 ) -> None:
-    amounts = on_stack(CHUNK, np.int64)
+    """Add up the products `first * second` of a chunk's sampled rows."""
+    (leaves, weights, count), amounts = chunk, on_stack(CHUNK, np.int64)
     for row in range(count):
-        amounts[row] = int(values[row] * scale * weights[row] if weights[row] > 0 else 0.0)
+        amounts[row] = int(first[row] * scale * second[row] if weights[row] > 0 else 0.0)
     for row in range(count):
         sums[leaves[row]] += amounts[row]
 
@@ -57,30 +62,24 @@ def label_sample(tree: Sapling, shard: int) -> None:
     are all tiny, as among rare events.
     """
     task, rules, finer = tree.task, tree.rules, tree.rules.leaf_scale
-    gradients, curvatures, counts = (
-        _sums(tree, shard, _GRADIENT),
-        _sums(tree, shard, _HESSIAN),
-        _sums(tree, shard, _COUNT),
-    )
-    is_weighted = task.weights != 0 or task.repeats != 0
+    gradients, curvatures = _sums(tree, shard, _GRADIENT), _sums(tree, shard, _HESSIAN)
+    counts, is_weighted = _sums(tree, shard, _COUNT), task.weights != 0 or task.repeats != 0
     for node in range(tree.progress.n_nodes):
         if tree.nodes[node].column == LEAF:
-            leaf, n_rows = (
-                tree.nodes[node].child,
-                _label(tree, shard, SAMPLE, node) * (not is_weighted),
-            )
+            leaf, n_rows = tree.nodes[node].child, _label(tree, shard, SAMPLE, node)
+            n_rows = 0 if is_weighted else n_rows  # weighted rows are added up below
             gradients[leaf], counts[leaf] = 0, int(n_rows * rules.count_scale * finer)
             curvatures[leaf] = 0 if task.hessians else int(n_rows * rules.hessian_scale * finer)
     first, stop = shard_range(tree, shard)
     for start in range(first, stop, CHUNK):
         values, hessians, weights, repeats = chunk_of(tree, start)
-        chunk = at(pointer_to(task.leaves, np.int32), start), min(CHUNK, stop - start)
+        chunk = at(pointer_to(task.leaves, np.int32), start), weights, min(CHUNK, stop - start)
         if task.wants_values:
-            _add_by_leaf(gradients, *chunk, values, weights, signed_scale(tree) * finer)
+            _add_by_leaf(gradients, chunk, values, weights, signed_scale(tree) * finer)
         if task.wants_values and (task.hessians or is_weighted):
-            _add_by_leaf(curvatures, *chunk, hessians, weights, rules.hessian_scale * finer)
+            _add_by_leaf(curvatures, chunk, hessians, weights, rules.hessian_scale * finer)
         if is_weighted:
-            _add_by_leaf(counts, *chunk, at(tree.ones, 0), repeats, rules.count_scale * finer)
+            _add_by_leaf(counts, chunk, at(tree.ones, 0), repeats, rules.count_scale * finer)
 
 
 @subroutine
