@@ -65,13 +65,12 @@ def _regions(sweeps: Sweeps, tree: int, codes: Pointer, plane_size: int) -> Vect
     for number in range(sweeps.first_splits[tree + 1] - first):
         split = sweeps.splits[np.uint64(first + number)]
         plane = load(at(codes, split.plane * plane_size), ROWS)
-        if split.category_set < 0:
-            moves = (regions == split.region) & (plane + split.missing_left > split.limit)
-            regions = where(moves, number + 1, regions)
-        else:
+        # Bytes leave this branch, not masks: without AVX-512 those would be taken apart bit by bit.
+        if split.category_set >= 0:
             is_member = _in_set(plane, at(sweeps.sets, split.category_set * n_bytes), n_bytes)
-            moves = (regions == split.region) & (is_member == split.missing_left)
-            regions = where(moves, number + 1, regions)
+            plane = is_member + 1 + split.missing_left & 1  # one where the row goes right
+        moves = (regions == split.region) & (plane + split.missing_left > split.limit)
+        regions = where(moves, number + 1, regions)
     return regions
 
 
