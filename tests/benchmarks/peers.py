@@ -65,11 +65,11 @@ def fit_estimator(classifier, regressor, data, **parameters):
     return model.predict_proba if data.n_classes else model.predict
 
 
-def our_booster(data, settings, loss=None, sampler=None):
-    return fit_ours(our_learner(data, settings, loss, sampler), data, settings)
+def our_booster(data, settings, loss=None, sampler=None, **others):
+    return fit_ours(our_learner(data, settings, loss, sampler, **others), data, settings)
 
 
-def our_learner(data, settings, loss=None, sampler=None):
+def our_learner(data, settings, loss=None, sampler=None, **others):
     from ensemblekit_plugins import XGB, Softmax, Subsample, Tree
 
     tree = Tree(
@@ -86,6 +86,7 @@ def our_learner(data, settings, loss=None, sampler=None):
         min_child_weight=1.0,
         loss=Softmax(hessian_factor=2.0) if data.n_classes > 2 else loss,
         sampler=Subsample(fraction=settings.fraction) if settings.fraction < 1 else sampler,
+        **others,
     )
 
 
