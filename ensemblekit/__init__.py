@@ -35,6 +35,7 @@ from ensemblekit.predictors import (
 from ensemblekit.protocols import Combiner, Extra, LeafLearner, LearnedCombiner, Learner, Sampler
 from ensemblekit.registry import hookimpl, register
 from ensemblekit.selection import Comparison, Trial, Tuning, compare, tune
+from ensemblekit.share import Share
 from ensemblekit.specs import load_spec
 from ensemblekit.targets import Labels, Objective, Penalty, Target, Task
 from ensemblekit.training.line_search import Leaves
@@ -81,6 +82,7 @@ __all__ = [
     "Predictor",
     "Round",
     "Sampler",
+    "Share",
     "SpecError",
     "Split",
     "Target",

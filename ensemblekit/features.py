@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array, Floats, Integers
+from ensemblekit.share import WHOLE, Share
 
 T = TypeVar("T")
 
@@ -62,10 +63,11 @@ class TrainingFeatures(Features):
     """The features of one fit, with what all of its members share.
 
     `repeats` holds the weights that the user gave, for summaries such as quantiles. Members take
-    their weights from their target.
+    their weights from their target. `share` says which of the fit's rows these are.
     """
 
     repeats: Floats | None = None
+    share: Share = WHOLE
     _shared: dict[Hashable, Any] = attrs.field(factory=dict, init=False, repr=False)
     _used: set[Hashable] = attrs.field(factory=set, init=False, repr=False)
     _lock: Any = attrs.field(factory=threading.RLock, init=False, repr=False)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.features import Features
+from ensemblekit.share import WHOLE, Share
 
 Task: TypeAlias = Literal["classification", "regression"]
 
@@ -60,6 +61,7 @@ class Labels(Target):
 
     `classes` holds what the user calls each code.
     `offset` is the features' offset, present when this learner is to apply it.
+    `share` says which of the fit's rows these are.
     """
 
     y: Array
@@ -67,6 +69,7 @@ class Labels(Target):
     classes: tuple[bool | int | float | str, ...] | None = None
     offset: Floats | None = None
     validation: "tuple[Features, Labels] | None" = None
+    share: Share = WHOLE
 
     @property
     def n_rows(self) -> int:

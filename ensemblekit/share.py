@@ -1,0 +1,83 @@
+"""The rows that one process holds, when several processes fit one model together.
+
+Each runs the same code on its own run of rows. Whatever depends on all rows goes through its
+`Share`, which gives all of them the same answer: the very one that a single process would get.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar, cast
+
+import attrs
+import numpy as np
+
+from ensemblekit.arrays import Array, Floats, Integers
+
+T = TypeVar("T")
+
+
+@attrs.frozen(eq=False)
+class Share:
+    """A run of rows, from `first_row` of `n_rows_in_all`. The default is a whole table.
+
+    Every process must call the methods in the same order, from one thread.
+    """
+
+    ALIGNMENT: ClassVar[int] = 512
+    """What `first_row` is a multiple of, so that a sum over such a chunk is never divided."""
+
+    first_row: int = 0
+    n_rows_in_all: int | None = None
+    _exchange: Callable[[Any, Callable[[Any, Any], Any]], Any] | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self._exchange is None
+
+    def combine(self, value: T, join: Callable[[T, T], T]) -> T:
+        """All processes' values, joined in row order. `join` must be associative and importable."""
+        return value if self._exchange is None else cast(T, self._exchange(value, join))
+
+    def concatenate(self, array: Array) -> Array:
+        """All processes' arrays, end to end. It is for samples, as each process gets the whole."""
+        return self.combine(array, _end_to_end)
+
+    def before(self, counts: Integers) -> tuple[Integers, Integers]:
+        """The sum of the earlier processes' counts, and the sum of all."""
+        each = self.concatenate(np.append(counts, self.first_row)[None])
+        return each[each[:, -1] < self.first_row, :-1].sum(axis=0), each[:, :-1].sum(axis=0)
+
+    def sums(self, values: Floats, of_row: Integers | None = None, count: int = 1) -> Floats:
+        """The (count,) sums of all processes' values, by `of_row`. No order of adding shows."""
+        largest = np.maximum(values.max(initial=0.0), -values.min(initial=0.0))
+        coarse, fine = self.grids(np.array([largest]), len(values))[0]
+        high = values + coarse - coarse
+        with np.errstate(invalid="ignore"):
+            parts = high, (values - high + fine - fine if coarse else np.zeros_like(high))
+        own = [[it.sum()] if of_row is None else np.bincount(of_row, it, count) for it in parts]
+        return np.asarray(self.combine(np.array(own, np.float64), np.add).sum(axis=0))
+
+    def grids(self, largest: Floats, n_values: int) -> Floats:
+        """A coarse and a fine number for each of `largest`, the greatest size in a set of values.
+
+        Adding the coarse one to a value and taking it away again rounds the value so far that all
+        sums are exact. The fine one does the same for what that rounding left over.
+        """
+        largest, n_values = self.combine((largest, n_values), _largest_and_count)
+        headroom = n_values.bit_length() + 1
+        grids = np.zeros((len(largest), 2))  # sums that overflow are left as they come
+        for place, size in enumerate(largest.tolist()):
+            if math.isfinite(size) and (top := math.frexp(size)[1] + headroom) < 1023:
+                grids[place] = math.ldexp(1.5, top), math.ldexp(1.5, top - 52 + headroom)
+        return grids
+
+
+def _end_to_end(earlier: Array, later: Array) -> Array:
+    return np.concatenate((earlier, later))
+
+
+def _largest_and_count(one: tuple[Floats, int], other: tuple[Floats, int]) -> tuple[Floats, int]:
+    return np.maximum(one[0], other[0]), one[1] + other[1]
+
+
+WHOLE = Share()
