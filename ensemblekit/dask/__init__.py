@@ -1,0 +1,10 @@
+"""Fitting, comparing, tuning and predicting on a Dask cluster, with the results of one machine."""
+
+# ruff: noqa: E402
+from ensemblekit.support.extras import require
+
+require("dask", "dask", "distributed")
+
+from ensemblekit.dask.workers import ClusterError, check_workers
+
+__all__ = ["ClusterError", "check_workers"]
