@@ -6,7 +6,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from ensemblekit.errors import ModelFileError, PluginError
+from ensemblekit.arrays import Array
+from ensemblekit.errors import ModelFileError, PluginError, SpecError
 from ensemblekit.features import Column
 from ensemblekit.model_file.archive import read_archive, write_archive
 from ensemblekit.model_file.fields import stored_fields
@@ -15,7 +16,7 @@ from ensemblekit.predictors import Fitted, Nested
 from ensemblekit.registry import PROJECT
 from ensemblekit.support.atomic import atomic_write
 
-__all__ = ["atomic_write", "fitted_objects", "load_file", "save_file", "validate"]
+__all__ = ["fitted_objects", "load_file", "save_file", "validate"]
 
 
 def save_file(path: str | os.PathLike[str], contents: Mapping[str, Any]) -> None:
@@ -39,7 +40,7 @@ def load_file(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
         with Path(path).open("rb") as file:
             manifest, pools = read_archive(file)
-        return {**Decoder(pools, manifest["providers"]).decode(manifest["contents"])}
+        return _decoded(manifest, pools)
     except (ModelFileError, PluginError) as error:
         raise ModelFileError(f"cannot load {path}: {error}") from None
     except Exception as error:  # zipfile, json, numpy and plugins each fail in their own ways
@@ -49,6 +50,16 @@ def load_file(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"cannot load {path}: it is damaged, or is not a model file "
             f"({type(error).__name__}: {str(error)[:200]}); restore it from a copy or fit it again"
         ) from error
+
+
+def _decoded(manifest: dict[str, Any], pools: list[Array]) -> dict[str, Any]:
+    try:
+        return {**Decoder(pools, manifest["providers"]).decode(manifest["contents"])}
+    except (ModelFileError, SpecError) as error:  # such as a field or setting of a later release
+        versions = " and ".join(f"{name} {it}" for name, it in manifest["plugins"].items())
+        raise ModelFileError(
+            f"{error} (it was saved with {versions[:200]}; upgrade any that is older here)"
+        ) from None
 
 
 def validate(value: Any, columns: Sequence[Column]) -> None:

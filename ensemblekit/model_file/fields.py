@@ -29,10 +29,7 @@ def checked_arguments(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
     fields, arguments = stored_fields(cls), {}
     for name, value in values.items():
         if name not in fields:
-            raise ModelFileError(
-                f"{cls.__name__} has no field {name!r}; install the version of its plugin "
-                "that the manifest names"
-            )
+            raise ModelFileError(f"{cls.__name__} has no field {name!r}")
         alias, fits = fields[name]
         if not fits(value):
             found = f"{value.dtype} array" if isinstance(value, np.ndarray) else reprlib.repr(value)

@@ -11,6 +11,7 @@ from ensemblekit.errors import ModelFileError
 from ensemblekit.features import Column
 from ensemblekit.model_file.fields import checked_arguments, stored_fields
 from ensemblekit.model_file.pools import Pool
+from ensemblekit.model_file.settings import saved_part
 from ensemblekit.parts import Part
 from ensemblekit.predictors import Fitted
 from ensemblekit.registry import PROJECT, Entry, name_of, registry
@@ -27,7 +28,7 @@ class Encoder:
         self.providers: dict[str, str | None] = {}
         self.versions: dict[str, str | None] = {}
         self._pool_numbers: dict[np.dtype[Any], int] = {}
-        self._names: dict[type, str] = {cls: name for name, cls in _core_classes(Fitted)}
+        self._names: dict[type, str] = {cls: name for name, cls in core_classes()}
 
     def encode(self, value: Any, depth: int = 0) -> Any:
         if isinstance(value, np.ndarray):
@@ -54,7 +55,8 @@ class Encoder:
                 return {key: self.encode(item, depth) for key, item in value.items()}
             return {"$dict": self.encode([list(pair) for pair in value.items()], depth)}
         if isinstance(value, Column):
-            return {"$column": value.name, "levels": value.levels, "is_date": value.is_date}
+            fields = {field: getattr(value, field) for field in stored_fields(Column)}
+            return {"$column": fields.pop("name"), **fields}
         if isinstance(value, Part):
             names = sorted({self._name(type(inner)) for inner in value.parts()})
             return {"$part": self.encode(value.to_spec(), depth), "needs": names}
@@ -91,7 +93,7 @@ class Decoder:
     def __init__(self, pools: list[Array], providers: Mapping[str, str | None]) -> None:
         self._unread = dict(enumerate(pools))
         self._providers = providers
-        self._classes: dict[str, type] = dict(_core_classes(Fitted))
+        self._classes: dict[str, type] = dict(core_classes())
 
     def decode(self, value: Any, depth: int = 0) -> Any:
         if isinstance(value, list):
@@ -111,13 +113,13 @@ class Decoder:
         if "$dict" in table:
             return dict(self.decode(table["$dict"], depth))
         if "$column" in table:
-            levels = None if table["levels"] is None else tuple(table["levels"])
-            fields = {"name": table["$column"], "levels": levels, "is_date": table["is_date"]}
+            fields = {key: tuple(it) if isinstance(it, list) else it for key, it in table.items()}
+            fields["name"] = fields.pop("$column")
             return Column(**checked_arguments(Column, fields))
         if "$part" in table:
             for name in table["needs"]:
                 self._registered(name, Part)
-            return Part.from_spec(self.decode(table["$part"], depth))
+            return saved_part(self.decode(table["$part"], depth))
         values = {key: self.decode(item, depth) for key, item in table.items()}
         if "$fitted" not in values:
             return values
@@ -149,10 +151,10 @@ def _deeper(depth: int) -> int:
     return depth + 1
 
 
-def _core_classes(base: type[Fitted]) -> Iterator[tuple[str, type]]:
+def core_classes(base: type[Fitted] = Fitted) -> Iterator[tuple[str, type]]:
     """The core's own fitted classes, such as the schema. They come from no plugin."""
     for cls in base.__subclasses__():
         if cls.__module__.startswith(f"{PROJECT}."):
             if "type_name" in vars(cls):
                 yield name_of(cls), cls
-            yield from _core_classes(cls)
+            yield from core_classes(cls)
