@@ -1,6 +1,7 @@
 """`auto` tries a booster on held-out rows and then refits it. `blend` does so for several."""
 
 from collections.abc import Sequence
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ensemblekit_plugins.auto.merging import Fit, merged
 from ensemblekit_plugins.auto.problem import FOLDS, Problem, splits_for
 from ensemblekit_plugins.auto.search import search
 from ensemblekit_plugins.auto.trial import Trial, calibrated
+from ensemblekit_plugins.boosting.model import Boosted
 from ensemblekit_plugins.derived import Calendar, Crosses, Deriver, TargetStatistics
 from ensemblekit_plugins.losses import Softmax, default_loss
 from ensemblekit_plugins.machinery.class_weights import ClassWeighted
@@ -72,15 +74,15 @@ class SelfTuning(ClassWeighted):
         if not problem.folds:
             booster = rules.booster_for(candidates[0], problem)
             untried = changed(booster, n_estimators=min(booster.n_estimators, 100))
-            return untried.fit(problem.features, problem.labels, context.child(1))
+            model = untried.fit(problem.features, problem.labels, _last(context, 1))
+            return merged([Fit(model, (), problem.unit)], features.columns, {})
 
         def try_out(place: int, own: ek.Context) -> Trial:
             boosters = rules.trial_boosters_for(candidates[place], problem)
             return search(problem, boosters, candidates[place].derivers, own)
 
         trials = context.child(0).map_members(try_out, len(candidates))
-        refitting = changed(context.child(1), progress=context.progress)
-        return _refitted(problem, candidates, trials, refitting)
+        return _refitted(problem, candidates, trials, _last(context, 1))
 
     def _problem(
         self, features: ek.TrainingFeatures, labels: ek.Labels, context: ek.Context
@@ -99,6 +101,8 @@ class SelfTuning(ClassWeighted):
 @ek.part("auto")
 class Auto(SelfTuning):
     """Boosted trees whose rate, size, rounds and derived columns are chosen for the data."""
+
+    reports_rounds: ClassVar[bool] = True
 
     learning_rate: float | None = ek.setting(
         default=None, above=0, doc="Omitted: it grows with the rows."
@@ -157,6 +161,11 @@ class Blend(SelfTuning):
         return [changed(it, n_estimators=self.n_estimators) for it in self.members]
 
 
+def _last(context: ek.Context, place: int) -> ek.Context:
+    """A child for the fit that is kept, which is the one that progress and callbacks follow."""
+    return changed(context.child(place), progress=context.progress, callbacks=context.callbacks)
+
+
 def _refitted(
     problem: Problem, candidates: Sequence[Auto], trials: Sequence[Trial], context: ek.Context
 ) -> ek.Predictor:
@@ -167,16 +176,17 @@ def _refitted(
     boosters = [rules.final_booster_for(candidates[at], problem, trials[at]) for at in chosen]
 
     def refit(place: int, own: ek.Context) -> Fit:
-        trial, weight = trials[chosen[place]], weights[chosen[place]] * sharpness
+        trial, weight = trials[chosen[place]], weights[chosen[place]] * sharpness * problem.unit
         table, derived = problem.widened(trial.proposals, problem.labels, own.child(-1).rng())
         return Fit(boosters[place].fit(table, problem.labels, own), derived, weight)
 
     if len(chosen) == 1:  # progress then counts rounds, not members
-        fits = [refit(0, changed(context.child(0), progress=context.progress))]
+        fits = [refit(0, _last(context, 0))]
+        boosters = [changed(boosters[0], n_estimators=len(cast(Boosted, fits[0].model).rounds))]
     else:
         fits = context.map_members(refit, len(chosen))
     findings = {
-        "validation_loss": loss,
+        "validation_loss": loss * problem.unit * problem.unit,
         "boosters": [booster.to_spec() for booster in boosters],
         "weights": weights[chosen],
         "sharpness": sharpness,

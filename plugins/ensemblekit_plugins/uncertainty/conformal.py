@@ -58,6 +58,7 @@ class Conformal(Wrapper):
             errors=np.take_along_axis(errors[held], order, axis=0),
             # The row to be predicted counts as one more, whose error may be the largest of all.
             coverages=weights[order].cumsum(axis=0) / (weights.sum() + weights.mean()),
+            limits=_limits(self.implied_loss(), labels),
         )
 
     def _fit_spread(
@@ -74,6 +75,18 @@ class Conformal(Wrapper):
         typical = np.average(errors, axis=0, weights=labels.weights)
         least = np.where(typical > 0, _LEAST_SPREAD * typical, 1.0)
         return Spread(model=self.spread.fit(features, sizes, context), least=least)
+
+
+@np.errstate(all="ignore")
+def _limits(loss: ek.Loss | None, labels: ek.Labels) -> ek.Floats | None:
+    """The ends of the link's range, such as zero for counts, unless a target lies beyond them."""
+    if not loss:
+        return None
+    extremes = np.array([[-np.inf], [np.inf]])
+    lowest, highest = loss.settled(labels).inverse_link(extremes.repeat(labels.width, axis=1))
+    y = labels.as_matrix()[labels.row_weights() > 0]
+    lowest = np.where(lowest <= y.min(axis=0), lowest, -np.inf)
+    return np.array([lowest, np.where(highest >= y.max(axis=0), highest, np.inf)])
 
 
 @ek.fitted("spread_model")
@@ -97,6 +110,8 @@ class ConformalModel(Wrapped):
     spread: Spread | None
     errors: ek.Floats
     coverages: ek.Floats
+    limits: ek.Floats | None = None
+    """(2, outputs): the least and the most that a target can be."""
 
     def predict(self, features: ek.Features) -> ek.Floats:
         return self.model.predict(features)
@@ -119,7 +134,8 @@ class ConformalModel(Wrapped):
         if self.spread:
             margins = margins * self.spread.predict(features)
         centers = self.predict(features)
-        return np.stack([centers - margins, centers + margins], axis=-1)
+        bounds = np.stack([centers - margins, centers + margins], axis=-1)
+        return bounds if self.limits is None else bounds.clip(*self.limits[..., None])
 
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"calibration_rows": len(self.errors)}
@@ -128,6 +144,10 @@ class ConformalModel(Wrapped):
         widths = {(width_of(it, columns),) for it in (self.model, self.spread) if it}
         if widths != {self.errors.shape[1:]} or self.errors.shape != self.coverages.shape:
             raise ValueError("the intervals need a column of errors for each output")
+        if self.limits is not None and (
+            self.limits.shape != (2, *self.errors.shape[1:]) or np.isnan(self.limits).any()
+        ):
+            raise ValueError("the intervals need two limits for each output")
         if not all(
             (np.diff(it, axis=0, prepend=0) >= 0).all() for it in (self.errors, self.coverages)
         ):

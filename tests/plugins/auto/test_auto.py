@@ -74,10 +74,22 @@ def test_outputs_of_different_scales_and_several_labels():
     assert np.mean(model.predict(X) == (X[:, :3] > 0)) > 0.97
 
 
-@pytest.mark.parametrize("scale", [2.0**-30, 2.0**30])
-def test_the_targets_units_do_not_matter(scale):
+@pytest.mark.parametrize("scale", [2.0**-600, 2.0**-30, 2.0**30, 2.0**530])
+def test_the_targets_units_do_not_matter(scale, tmp_path):
     X, y = table(300)
-    assert_allclose(ek.fit(QUICK, X, y * scale).predict(X) / scale, ek.fit(QUICK, X, y).predict(X))
+    ek.fit(QUICK, X, y * scale, task="regression").save(tmp_path / "model.ek")
+    model, plain = ek.load(tmp_path / "model.ek"), ek.fit(QUICK, X, y)
+    assert_allclose(model.predict(X) / scale, plain.predict(X))
+    assert model.feature_importances == pytest.approx(plain.feature_importances)
+
+
+def test_callbacks_follow_the_final_fit_and_may_stop_it():
+    (X, y), seen = table(300), []
+    whole = ek.fit(QUICK, X, y, callbacks=seen.append)
+    assert [it.number for it in seen] == [*range(1, len(whole.predictor.inner()) + 1)]
+    cut = ek.fit(QUICK, X, y, callbacks=lambda finished: finished.number == 7)
+    assert cut.facts["boosters"][0]["n_estimators"] == 7
+    assert_array_equal(cut.predict(X), [*whole.staged_predict(X)][6])
 
 
 @pytest.mark.parametrize("seed", range(3))

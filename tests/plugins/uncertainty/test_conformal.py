@@ -56,6 +56,18 @@ def test_each_output_has_its_own_interval():
     assert model.predict_interval(X[:0])[0].shape == (0, 2)
 
 
+@pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie", "proportion"])
+def test_bounds_stay_within_what_a_target_can_be(loss, tmp_path):
+    X = fanning_out(3000, 0)[0]
+    y = np.random.default_rng(1).beta(0.2 + X[:, 0], 1.2 - X[:, 0]).clip(1e-9)
+    ek.fit(Conformal(learner=XGB(loss=loss)), X[:2000], y[:2000]).save(tmp_path / "model.ek")
+    model = ek.load(tmp_path / "model.ek")
+    lower, upper = model.predict_interval(X)
+    assert lower.min() == 0
+    assert (upper.max() == 1) == (loss == "proportion")
+    assert covered(model, X[2000:], y[2000:], 0.9).mean() == pytest.approx(0.9, abs=0.04)
+
+
 def test_what_cannot_be_promised_is_refused():
     X, y = fanning_out(50, 0)
     model = ek.fit(Conformal(learner=Tree()), X, y)
