@@ -13,6 +13,7 @@ from tests.benchmarks import (
     boosting,
     classic,
     explain,
+    features,
     forests,
     memory,
     parts,
@@ -38,6 +39,7 @@ SUITES = {
     "ablation": accuracy.ablate,
     "classic": classic.run,
     "parts": parts.run,
+    "features": features.run,
     "prediction": prediction.run,
     "tables": tables.run,
     "explain": explain.run,
@@ -77,6 +79,11 @@ def parse(arguments=None):
     parser.add_argument("suites", nargs="*", type=one_of(SUITES), help=", ".join(SUITES))
     names("workloads", [*SYNTHETIC, *data_sets()])
     names("peers", PACKAGES)
+    parser.add_argument(
+        "--jobs",
+        type=lambda text: text.split(","),
+        help="only the rows of `features` with one of these in their name, such as dart,small",
+    )
     option("threads", int, "for every library")
     option("repeats", int, "the most timings of ours and of the fastest peer")
     option("budget", float, "seconds that a row may spend on repeats")

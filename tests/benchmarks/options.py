@@ -10,6 +10,7 @@ from tests.benchmarks.workloads import SYNTHETIC, data_sets, load
 class Options:
     workloads: list[str] | None = None
     peers: list[str] | None = None
+    jobs: list[str] | None = None
     threads: int = 2
     repeats: int = 5
     budget: float = 3.0

@@ -56,7 +56,8 @@ def fit_ours(learner, data, settings):
 
     task = "classification" if data.n_classes else "regression"
     given = {"categorical": data.categories, "threads": settings.threads, "seed": settings.seed}
-    model = ek.fit(learner, data.X, data.y, task=task, group=data.queries, **given)
+    given |= {"group": data.queries, "sample_weight": data.weights}
+    model = ek.fit(learner, data.X, data.y, task=task, **given)
     return model.predict_proba if data.n_classes else model.predict
 
 
@@ -119,15 +120,16 @@ def _xgboost_style(library, data, settings, **changes):
         rows = module.QuantileDMatrix(
             data.X,
             data.y,
+            weight=data.weights,
             group=data.query_sizes,
             feature_types=kinds,
             max_bin=BINS,
             nthread=settings.threads,
         )
         return module.train(parameters, rows, settings.trees).inplace_predict
-    rows = module.DMatrix(data.X, data.y, feature_types=kinds)
+    rows = module.DMatrix(data.X, data.y, weight=data.weights, feature_types=kinds)
     model = module.train(parameters, rows, settings.trees, verbose_eval=False)
-    return lambda X: model.predict_row(X[0]) if len(X) == 1 else model.predict(X)
+    return lambda X: model.predict_row(X[0]) if X.shape[0] == 1 else model.predict(X)
 
 
 def _lightgbm(data, settings, quantized=False, **changes):
@@ -151,7 +153,11 @@ def _lightgbm(data, settings, quantized=False, **changes):
         "verbose": -1,
     }
     rows = lightgbm.Dataset(
-        data.X, data.y, group=data.query_sizes, categorical_feature=list(data.categories)
+        data.X,
+        data.y,
+        weight=data.weights,
+        group=data.query_sizes,
+        categorical_feature=list(data.categories),
     )
     model = lightgbm.train(parameters | changes, rows, settings.trees)
     return functools.partial(model.predict, num_threads=settings.threads)

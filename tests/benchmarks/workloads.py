@@ -29,6 +29,7 @@ class Workload:
     n_classes: int  # zero for regression
     categories: tuple[int, ...] = ()
     queries: np.ndarray | None = None  # for ranking: each training row's, in rising order
+    weights: np.ndarray | None = None
 
     @property
     def task(self):
@@ -39,8 +40,8 @@ class Workload:
         return None if self.queries is None else np.unique(self.queries, return_counts=True)[1]
 
     def head(self, n_rows):
-        queries = None if self.queries is None else self.queries[:n_rows]
-        return replace(self, X=self.X[:n_rows], y=self.y[:n_rows], queries=queries)
+        by_row = {name: getattr(self, name) for name in ("X", "y", "queries", "weights")}
+        return replace(self, **{name: it[:n_rows] for name, it in by_row.items() if it is not None})
 
     def as_numbers(self):
         """Without categories or gaps, which not every forest has a fast path for."""
