@@ -2,6 +2,7 @@
 
 from ensemblekit import metrics
 from ensemblekit.arrays import Array, Floats, Integers
+from ensemblekit.batched import BatchedMatrix
 from ensemblekit.context import Context, Round
 from ensemblekit.errors import (
     DataError,
@@ -43,6 +44,7 @@ from ensemblekit.training.splitting import Split, folds, hold_out, times_of
 
 __all__ = [
     "Array",
+    "BatchedMatrix",
     "Column",
     "Combiner",
     "Comparison",

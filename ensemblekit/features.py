@@ -1,16 +1,20 @@
 """The encoded table that learners and predictors see."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 
 import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array, Floats, Integers
+from ensemblekit.batched import BatchedMatrix, Rows
+from ensemblekit.context import Context
 from ensemblekit.share import WHOLE, Share
 
 T = TypeVar("T")
+
+_CELLS_PER_BATCH = 2**19
 
 
 @attrs.frozen
@@ -30,7 +34,8 @@ class Features:
     """Rows of numbers. A category is its level's code, and a missing value is NaN.
 
     `values` is a native, aligned float32 or float64 matrix in any memory order, or a SciPy CSR
-    array in canonical form. It may be the caller's own memory: never write to it.
+    array in canonical form. It may be the caller's own memory: never write to it. A table that
+    comes in batches gives a `BatchedMatrix`, which `take`, `map_blocks` and `matrix` read from.
     `offset` is added to a booster's scores, in training and in prediction.
     """
 
@@ -44,7 +49,7 @@ class Features:
 
     @property
     def is_sparse(self) -> bool:
-        return not isinstance(self.values, np.ndarray)
+        return not isinstance(self.values, (np.ndarray, BatchedMatrix))
 
     @property
     def matrix(self) -> Array:
@@ -56,6 +61,39 @@ class Features:
         """Some of the rows: a view for a slice of dense values, otherwise a copy."""
         offset = None if self.offset is None else self.offset[rows]
         return Features(self.values[rows], self.columns, offset)
+
+    def only(self, places: Sequence[int]) -> "Features":
+        """Some of the columns, which are read only as their rows are taken."""
+        values, columns = self.values, tuple(self.columns[place] for place in places)
+        if self.is_sparse:
+            return Features(values[:, places], columns)
+        step = max(1, _CELLS_PER_BATCH // len(places))
+        in_memory = [*range(0, self.n_rows, step), self.n_rows]
+        bounds = values.bounds if isinstance(values, BatchedMatrix) else in_memory
+
+        def read(rows: Rows, some: Sequence[int]) -> Array:
+            chosen = [places[at] for at in some]
+            if isinstance(rows, slice) or isinstance(values, BatchedMatrix):
+                return cast(Array, values[rows, chosen])
+            return cast(Array, values[rows[:, None], chosen])
+
+        return Features(BatchedMatrix(bounds, len(places), read), columns)
+
+    def map_blocks(
+        self, work: "Callable[[slice, Features], T]", block: int, context: Context
+    ) -> list[T]:
+        """`work(rows, their features)` on blocks of at most `block` rows. A batch is read once."""
+        if not isinstance(self.values, BatchedMatrix):
+            return context.map_rows(lambda rows: work(rows, self.take(rows)), self.n_rows, block)
+
+        def on_batch(batch: slice) -> list[T]:
+            def shifted(rows: slice, some: Features) -> T:
+                return work(slice(batch.start + rows.start, batch.start + rows.stop), some)
+
+            context.stop_if_cancelled()
+            return self.take(batch).map_blocks(shifted, block, Context())
+
+        return [it for each in context.map(on_batch, self.values.batches) for it in each]
 
 
 @attrs.define(eq=False)
@@ -79,6 +117,11 @@ class TrainingFeatures(Features):
                 self._shared[key] = compute()
             self._used.add(key)
             return cast(T, self._shared[key])
+
+    def forget_values(self) -> None:
+        """Let go of a table's batches, once nothing will read them again."""
+        if isinstance(self.values, BatchedMatrix):
+            self.values.forget()
 
     def forget_unused(self) -> None:
         """Drop what nothing has asked for since the last call.

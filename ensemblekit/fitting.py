@@ -1,6 +1,5 @@
 """From a user's data to a model: settle the roles, prepare the table, run the learner."""
 
-import functools
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
@@ -12,6 +11,7 @@ from ensemblekit.errors import DataError, SpecError, suggest
 from ensemblekit.features import Features
 from ensemblekit.model import Model, load, thread_count
 from ensemblekit.protocols import Extra, Learner
+from ensemblekit.share import WHOLE, Share
 from ensemblekit.specs import DEFAULT_SPEC, DataRoles, Source, read_spec
 from ensemblekit.support.annotations import conform_at
 from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
@@ -139,8 +139,10 @@ def fit_dataset(
     callbacks: Callback | Iterable[Callback] = (),
     earlier: Model | None = None,
     checkpoint: FilePath | None = None,
+    share: Share = WHOLE,
+    eval_share: Share = WHOLE,
 ) -> Model:
-    """`fit`, once the roles are settled."""
+    """`fit`, once the roles are settled. The shares say which rows `data` and `eval_set` are."""
     context = Context(
         seed=checked_seed(seed),
         threads=thread_count(threads),
@@ -150,10 +152,14 @@ def fit_dataset(
     )
     _refuse_unheeded(learner, context, checkpoint)
     refuse_unused(learner, [*data.given, *([] if eval_set is None else ["eval_set"])])
-    read = functools.partial(prepare_like, earlier.schema) if earlier else prepare
-    schema, features, labels = read(data, stated_task(learner, task), context)
+    task = stated_task(learner, task)
+    if earlier:
+        schema, features, labels = prepare_like(earlier.schema, data.on(share), task, context)
+    else:
+        schema, features, labels = prepare(data, task, context, share)
     if eval_set is not None:
-        labels = attrs.evolve(labels, validation=_validation(schema, eval_set, context))
+        validation = _validation(schema, eval_set, eval_share, context)
+        labels = attrs.evolve(labels, validation=validation)
     if checkpoint is not None:
         kept = Checkpoint.of(checkpoint, learner, features, labels, context)
         context = attrs.evolve(context, checkpoint=kept)
@@ -203,7 +209,9 @@ def _refuse_unheeded(learner: Learner, context: Context, checkpoint: FilePath | 
             raise SpecError(f"this {name} would ignore it; use a booster, such as xgb", argument)
 
 
-def _validation(schema: Schema, eval_set: Any, context: Context) -> tuple[Features, Labels]:
+def _validation(
+    schema: Schema, eval_set: Any, share: Share, context: Context
+) -> tuple[Features, Labels]:
     if isinstance(eval_set, list) and eval_set and isinstance(eval_set[0], tuple):
         if len(eval_set) > 1:
             raise DataError(f"eval_set holds {len(eval_set)} sets; give only the one to stop on")
@@ -216,8 +224,10 @@ def _validation(schema: Schema, eval_set: Any, context: Context) -> tuple[Featur
         if role not in _ROLES:
             raise DataError(f"eval_set: {role!r} is no role; {suggest(str(role), _ROLES)}")
     given = {"y": y, **(others or {})}
-    data = schema.dataset(X, given, ("y", "sample_weight", "group"), "eval_set")
+    data = schema.dataset(X, given, ("y", "sample_weight", "group"), "eval_set").on(share)
     if "group" in schema.roles and "group" not in data.given:
         raise DataError('eval_set lacks the groups; give it as (X, y, {"group": ...})')
     features = schema.features(data, context)
+    if data.table.batches:  # each round predicts them
+        features = features.take(slice(None))
     return features, schema.labels(data, features.offset)

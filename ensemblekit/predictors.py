@@ -144,7 +144,7 @@ def predict_in_blocks(
     predict: Callable[[Features], Floats], features: Features, context: Context
 ) -> Floats:
     block = min(_BLOCK_ROWS, max(256, _BLOCK_CELLS // max(1, len(features.columns))))
-    blocks = context.map_rows(lambda rows: predict(features.take(rows)), features.n_rows, block)
+    blocks = features.map_blocks(lambda _, some: predict(some), block, context)
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 

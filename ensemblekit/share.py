@@ -57,6 +57,14 @@ class Share:
         own = [[it.sum()] if of_row is None else np.bincount(of_row, it, count) for it in parts]
         return np.asarray(self.combine(np.array(own, np.float64), np.add).sum(axis=0))
 
+    def summable(self, weights: Floats) -> Floats:
+        """The weights, rounded so that any sum of all processes' is exact. None becomes zero."""
+        coarse = self.grids(np.array([weights.max(initial=0.0)]), len(weights))[0, 0]
+        rounded: Floats = weights + coarse
+        rounded -= coarse
+        np.maximum(rounded, np.spacing(coarse), out=rounded, where=weights > 0)
+        return rounded
+
     def grids(self, largest: Floats, n_values: int) -> Floats:
         """A coarse and a fine number for each of `largest`, the greatest size in a set of values.
 

@@ -13,7 +13,7 @@ from ensemblekit.tables.notation import MISSING_MARKS, Notation, Reading
 from ensemblekit.tables.table import CellError
 from ensemblekit.tables.text_dates import read_dates, read_times
 from ensemblekit.tables.text_numbers import read_numbers
-from ensemblekit.tables.values import Kind, Spelling, Values
+from ensemblekit.tables.values import Census, Kind, Spelling, Values, cell_totals
 
 _ZERO_PADDED = r"^0\d+$"
 _MANY_WORDS = 20
@@ -32,12 +32,12 @@ def parse_column(
 
 
 def parse_distinct(
-    codes: Integers, texts: Sequence[str | None], kind: Kind | None, spelling: Spelling
+    values: Values, texts: Sequence[str | None], kind: Kind | None, spelling: Spelling
 ) -> Values:
     """A dataframe's text column as `kind`."""
     before_polars_query()
     distinct = pl.Series(texts, dtype=pl.String).str.strip_chars().fill_null("")
-    return _Column(codes, distinct, spelling, Notation()).parse(kind)
+    return _Column(values.data, distinct, spelling, Notation(), values.census).parse(kind)
 
 
 def _plain_numbers(cells: pl.Series, kind: Kind | None, notation: Notation) -> Values | None:
@@ -73,9 +73,10 @@ class _Column:
     distinct: pl.Series
     spelling: Spelling
     notation: Notation
+    census: Census | None = None
 
     def parse(self, kind: Kind | None) -> Values:
-        counts = np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
+        counts = self.census.counts if self.census else cell_totals(self.codes, len(self.distinct))
         is_filled = ~_is_mark(self.distinct).to_numpy() & (counts > 0)
         cells, counts = self.distinct.filter(is_filled), counts[is_filled]
         if kind == "category" or (kind is None and _are_codes(cells)):
@@ -86,10 +87,10 @@ class _Column:
         if reading is None:
             return self._category(cells, is_filled)
         if (is_stray := np.isnan(reading.numbers)).any():
-            rows = self._rows(is_filled, is_stray)
-            raise self._error(rows, _stray_problem(reading.kind, len(rows), kind is None))
+            problem = _stray_problem(reading.kind, counts[is_stray].sum(), kind is None)
+            raise self._error(np.flatnonzero(is_filled)[is_stray], problem)
         if reading.doubt:
-            raise self._error(self._rows(is_filled, reading.doubtful), reading.doubt)
+            raise self._error(np.flatnonzero(is_filled)[reading.doubtful], reading.doubt)
         numbers = self._spread(is_filled, reading.numbers, np.nan)
         if reading.kind == "boolean" and not np.isnan(numbers).any():
             numbers = numbers.astype(bool)
@@ -129,12 +130,11 @@ class _Column:
         of_codes[:-1][is_filled] = of_cells
         return of_codes.take(self.codes)
 
-    def _rows(self, is_filled: Array, is_chosen: Array | None) -> Integers:
-        return np.flatnonzero(self._spread(is_filled, np.asarray(is_chosen), False))
-
-    def _error(self, rows: Integers, problem: str) -> CellError:
-        cell = self.distinct[int(self.codes[rows[0]])]
-        return CellError(f"{cell[:60]!r} {problem}", int(rows[0]))
+    def _error(self, codes: Integers, problem: str) -> CellError:
+        """For the first row that has one of these codes."""
+        rows = (self.census or Census.of(self.codes, len(self.distinct))).first_rows[codes]
+        cell = self.distinct[int(codes[rows.argmin()])]
+        return CellError(f"{cell[:60]!r} {problem}", int(rows.min()))
 
 
 def _are_codes(cells: pl.Series) -> bool:

@@ -1,7 +1,8 @@
 """Checking the columns that are not features: the target, weights, offsets and groups."""
 
+import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,21 +10,33 @@ from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.errors import DataError
 from ensemblekit.tables.dataset import Dataset, Given
 from ensemblekit.tables.levels import LevelIndex, level_weights
-from ensemblekit.tables.values import Values, distinct_numbers, level_of
+from ensemblekit.tables.pooling import with_all_cells
+from ensemblekit.tables.values import Values, cell_totals, distinct_numbers, level_of
 from ensemblekit.targets import Task
 
 MAX_CLASSES = 1000
 _MOST_FRACTIONAL_CLASSES = 30
 _MOST_DOUBTFUL_VALUES = 30
 
+_Faults: TypeAlias = tuple[int, int, str, str]
+"""How many rows are wrong, of how many, and the first one's problem and place."""
+
 
 def refuse_rows(given: Given, is_wrong: Array, problem: str, remedy: str) -> None:
+    rows, first = np.zeros(0, int), ("", "")
     if is_wrong.any():
         rows = np.flatnonzero(is_wrong.reshape(len(is_wrong), -1).any(axis=1))
+        first = problem, given.table.place(rows[0])
+    own = len(rows), len(is_wrong), *first
+    n_wrong, n_rows, problem, place = given.table.share.combine(own, _join_faults)
+    if n_wrong:
         raise DataError(
-            f"{given} is {problem} in {len(rows)} of {len(is_wrong)} rows, "
-            f"first in {given.table.place(rows[0])}; {remedy}"
+            f"{given} is {problem} in {n_wrong} of {n_rows} rows, first in {place}; {remedy}"
         )
+
+
+def _join_faults(earlier: _Faults, later: _Faults) -> _Faults:
+    return earlier[0] + later[0], earlier[1] + later[1], *(earlier if earlier[0] else later)[2:]
 
 
 def finite_numbers(given: Given) -> Floats:
@@ -48,10 +61,12 @@ def weights_of(data: Dataset) -> Floats | None:
         return None
     weights = finite_numbers(_single(given))
     refuse_rows(given, weights < 0, "negative", "a weight must be zero or more")
-    if not weights.any():
-        raise DataError(f"{given} is zero in all {len(weights)} rows; give some rows a weight")
+    share = given.table.share
+    n_counted, n_rows = share.combine(np.array([np.count_nonzero(weights), len(weights)]), np.add)
+    if not n_counted:
+        raise DataError(f"{given} is zero in all {n_rows} rows; give some rows a weight")
     with np.errstate(over="ignore"):
-        mean = weights[weights > 0].mean()
+        mean = share.sums(weights)[0] / n_counted
     if not np.isfinite(mean):
         raise DataError(f"{given} adds up to more than a float can hold; scale the weights down")
     return weights / mean if mean < 1 else weights
@@ -72,7 +87,9 @@ def groups_of(data: Dataset) -> Integers | None:
     if (given := data.given.get("group")) is None:
         return None
     values = _single(given).table.column(given.names[0], "category")
-    codes = LevelIndex(list(level_weights(values, None))).codes(values)
+    codes, distinct = values.coded()
+    levels = level_weights(distinct, cell_totals(codes, len(distinct)))
+    codes = LevelIndex(list(levels)).codes(Values(values.kind, codes, distinct))
     refuse_rows(given, codes < 0, "missing", "give every row a group")
     _, first_rows = np.unique(codes, return_index=True)
     return first_rows.argsort().argsort().astype(np.int32)[codes]
@@ -90,16 +107,18 @@ def target_values(data: Dataset) -> Values:
 
 def infer_task(data: Dataset, weights: Floats | None) -> Task:
     """Text, booleans and two values mean classes. A few whole numbers could mean either."""
-    given, values = data.given["y"], target_values(data)
+    given, values, share = data.given["y"], target_values(data), data.table.share
     if len(given.names) > 1:
-        return "classification" if np.isin(finite_numbers(given), (0, 1)).all() else "regression"
+        are_labels = bool(np.isin(finite_numbers(given), (0, 1)).all())
+        return "classification" if share.combine(are_labels, operator.and_) else "regression"
     if values.kind != "number" or set(data.names("y")) & set(data.categorical):
         return "classification"
     numbers = finite_numbers(given)
     numbers = numbers if weights is None else numbers[weights > 0]
-    if len(np.unique(numbers[:4096])) > _MOST_DOUBTFUL_VALUES:
-        return "regression"
-    distinct, _ = distinct_numbers(numbers)
+    distinct = np.unique(numbers[:4096])
+    if len(distinct) <= _MOST_DOUBTFUL_VALUES:
+        distinct, _ = distinct_numbers(numbers)
+    distinct = share.combine(distinct[: _MOST_DOUBTFUL_VALUES + 1], np.union1d)
     if len(distinct) == 2:
         return "classification"
     if 2 < len(distinct) <= _MOST_DOUBTFUL_VALUES and (distinct % 1 == 0).all():
@@ -112,13 +131,16 @@ def infer_task(data: Dataset, weights: Floats | None) -> Task:
 
 def classes_of(given: Given, values: Values, weights: Floats | None) -> tuple[Any, ...]:
     """The labels of the rows that count, sorted and as they were given."""
-    levels = level_weights(values, weights)
+    share = given.table.share
+    codes, distinct = with_all_cells([values], [str(given)], share)[0].coded()
+    counted = codes if weights is None else codes[weights > 0]
+    levels = level_weights(distinct, share.combine(cell_totals(counted, len(distinct)), np.add))
     if len(levels) > MAX_CLASSES:
         raise DataError(
             f"{given} has {len(levels)} classes, past the limit of {MAX_CLASSES}; "
             'merge rare classes or, if it holds amounts, use task="regression"'
         )
-    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values.coded()[1]]
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in distinct]
     if len(levels) > _MOST_FRACTIONAL_CLASSES and any(
         isinstance(cell, float) and cell % 1 > 0 for cell in cells
     ):

@@ -1,7 +1,7 @@
 """A user's data with each column's role settled: what `fit`, `evaluate` and a split start from."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -9,6 +9,7 @@ import numpy as np
 
 from ensemblekit.arrays import Integers
 from ensemblekit.errors import DataError
+from ensemblekit.share import Share
 from ensemblekit.tables.sources import as_table
 from ensemblekit.tables.table import Table
 
@@ -74,11 +75,25 @@ class Dataset:
         return attrs.evolve(self, given=given, ignore=self.ignore + self.names(role))
 
     def take(self, rows: Integers) -> "Dataset":
+        return self._with_tables(lambda table: table.take(rows))
+
+    def on(self, share: Share) -> "Dataset":
+        """These rows as one process's share of a fit."""
+        if share.is_whole:
+            return self
+        if "group" in self.given:
+            raise DataError("group: a group's rows may lie on several workers; fit on one machine")
+        return self._with_tables(
+            lambda it: attrs.evolve(it, share=share, first_row=share.first_row)
+        )
+
+    def _with_tables(self, change: Callable[[Table], Table]) -> "Dataset":
+        table = change(self.table)
         given = {
-            role: attrs.evolve(held, table=held.table.take(rows))
+            role: attrs.evolve(held, table=table if held.by_name else change(held.table))
             for role, held in self.given.items()
         }
-        return attrs.evolve(self, table=self.table.take(rows), given=given)
+        return attrs.evolve(self, table=table, given=given)
 
 
 def _names(columns: ColumnNames | None, table: Table, argument: str) -> tuple[str, ...]:

@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ensemblekit.arrays import Array, Floats, Integers
+from ensemblekit.arrays import Array, Integers
 from ensemblekit.tables.values import Values, level_of
 
 _SMALL_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,6}")
 _ZERO_PADDED = re.compile(r"0\d")
 
 
-def level_weights(values: Values, weights: Floats | None) -> dict[str, float]:
-    """The total weight of each level that has any."""
-    codes, distinct = values.coded()
-    totals = np.bincount(codes + 1, weights, minlength=len(distinct) + 1)[1:]
+def level_weights(distinct: Sequence[Any], totals: Array) -> dict[str, float]:
+    """The total weight of each level that has any, from those of the distinct cells."""
     levels: dict[str, float] = {}
     for cell, total in zip(distinct, totals.tolist(), strict=True):
         if total > 0 and (level := level_of(cell)) is not None:
@@ -25,10 +23,10 @@ def level_weights(values: Values, weights: Floats | None) -> dict[str, float]:
     return levels
 
 
-def by_frequency(values: Values, weights: Floats | None) -> tuple[str, ...]:
+def by_frequency(distinct: Sequence[Any], totals: Array) -> tuple[str, ...]:
     """The levels from the heaviest to the lightest, ties in the order of their names."""
-    totals = level_weights(values, weights)
-    return tuple(sorted(sorted(totals), key=totals.__getitem__, reverse=True))
+    levels = level_weights(distinct, totals)
+    return tuple(sorted(sorted(levels), key=levels.__getitem__, reverse=True))
 
 
 class LevelIndex:

@@ -8,7 +8,6 @@ import numpy as np
 from ensemblekit.arrays import Array
 from ensemblekit.context import Context
 from ensemblekit.tables.sources import float_type
-from ensemblekit.tables.table import Table
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,28 +23,29 @@ def as_floats(matrix: Any) -> Any:
 
 
 def map_columns(
-    work: Callable[[T], R], columns: Sequence[T], table: Table, context: Context
+    work: Callable[[T], R], columns: Sequence[T], n_rows: int, context: Context
 ) -> list[R]:
-    if table.n_rows < _ROWS_WORTH_THREADS:
+    if n_rows < _ROWS_WORTH_THREADS:
         return [work(column) for column in columns]
     return context.map(work, columns)
 
 
-def stack(columns: Sequence[Array], table: Table, context: Context) -> Array:
+def stack(columns: Sequence[Array], context: Context) -> Array:
     """One column-major matrix: float32 if that loses nothing, which halves the memory."""
-    is_single = all(_fits_float32(column[:256]) for column in columns) and all(
-        map_columns(_fits_float32, columns, table, context)
+    n_rows = len(columns[0])
+    is_single = all(fits_float32(column[:256]) for column in columns) and all(
+        map_columns(fits_float32, columns, n_rows, context)
     )
-    matrix = np.empty((table.n_rows, len(columns)), np.float32 if is_single else np.float64, "F")
+    matrix = np.empty((n_rows, len(columns)), np.float32 if is_single else np.float64, "F")
     map_columns(
-        lambda at: np.copyto(matrix[:, at], columns[at]), range(len(columns)), table, context
+        lambda at: np.copyto(matrix[:, at], columns[at]), range(len(columns)), n_rows, context
     )
     return matrix
 
 
-def _fits_float32(column: Array) -> bool:
-    if float_type(column.dtype) is np.float32:
+def fits_float32(numbers: Array) -> bool:
+    if float_type(numbers.dtype) is np.float32:
         return True
     with np.errstate(over="ignore"):
-        single = column.astype(np.float32)
-    return bool(((single == column) | np.isnan(single)).all())
+        single = numbers.astype(np.float32)
+    return bool(((single == numbers) | np.isnan(single)).all())

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ensemblekit.arrays import Array, Floats
-from ensemblekit.features import Features
+from ensemblekit.arrays import Array
+from ensemblekit.features import TrainingFeatures
+from ensemblekit.tables.matrices import fits_float32
 
 _COUNT = 32
 _ROWS_EACH = 16
@@ -11,16 +12,21 @@ _MOST_COLUMNS = 4096
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-def quantiles_of(features: Features, weights: Floats | None) -> Array | None:
+def quantiles_of(features: TrainingFeatures) -> Array | None:
     """(quantiles, columns), from a sample. Each column is sorted alone, so no row is kept."""
     if len(features.columns) > _MOST_COLUMNS:
         return None
     # Steps of the golden ratio spread evenly, and fall in with no cycle in the rows.
-    shares = np.sort(np.arange(_COUNT * _ROWS_EACH) * _GOLDEN_RATIO % 1)
-    if weights is None:
-        rows = (shares * features.n_rows).astype(np.intp)
+    fractions = np.sort(np.arange(_COUNT * _ROWS_EACH) * _GOLDEN_RATIO % 1)
+    share = features.share
+    if features.repeats is None:
+        rows = (fractions * (share.n_rows_in_all or features.n_rows)).astype(np.intp)
+        rows -= share.first_row
     else:
-        below = weights.cumsum()
-        rows = below.searchsorted(shares * below[-1], side="right")
-    ordered = np.sort(features.take(rows).matrix, axis=0)
-    return np.ascontiguousarray(ordered[_ROWS_EACH // 2 :: _ROWS_EACH])
+        reached = share.summable(features.repeats).cumsum()
+        (before,), (total,) = share.before(reached[-1:])
+        goals = fractions * total
+        rows = (reached + before).searchsorted(goals[goals >= before], side="right")
+    sample = share.concatenate(features.take(rows[(rows >= 0) & (rows < features.n_rows)]).matrix)
+    quantiles = np.sort(sample, axis=0)[_ROWS_EACH // 2 :: _ROWS_EACH] + 0.0  # no -0.0
+    return np.ascontiguousarray(quantiles, np.float32 if fits_float32(quantiles) else np.float64)

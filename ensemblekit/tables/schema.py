@@ -17,6 +17,7 @@ from ensemblekit.tables.levels import LevelIndex
 from ensemblekit.tables.matrices import as_floats, map_columns, stack
 from ensemblekit.tables.rows import cell_encoder
 from ensemblekit.tables.sources import as_table
+from ensemblekit.tables.streaming import streamed
 from ensemblekit.tables.table import Table
 from ensemblekit.tables.values import KNOWN_LEVELS, Values
 from ensemblekit.targets import Labels, Task
@@ -107,6 +108,8 @@ class Schema(Fitted):
         """The encoded table. `read` has the values of any columns that were read before."""
         table = self.matched(data)
         offset = checks.offset_of(data)
+        if table.batches:
+            return Features(streamed(self, table, read or {}), self.columns, offset)
         if table.matrix is not None and self.is_numeric:
             is_whole = len(table.names) == len(self.names)
             kept = table.matrix if is_whole else table.matrix[:, [*map(table.position, self.names)]]
@@ -116,7 +119,7 @@ class Schema(Fitted):
 
         def encode(column: Column) -> Array:
             values = read.get(column.name) if read else None
-            return self._read(column, table) if values is None else self.encode(column, values)
+            return self.read(column, table) if values is None else self.encode(column, values)
 
         if table.matrix is not None and self.has_plain_numbers and tuple(table.names) == self.names:
             # Copied whole: a column at a time would read a row-major matrix many times over.
@@ -125,12 +128,12 @@ class Schema(Fitted):
             map_columns(
                 lambda at: np.copyto(matrix[:, at], encode(self.columns[at])),
                 places,
-                table,
+                table.n_rows,
                 context,
             )
             return Features(matrix, self.columns, offset)
-        encoded = map_columns(encode, self.columns, table, context)
-        return Features(stack(encoded, table, context), self.columns, offset)
+        encoded = map_columns(encode, self.columns, table.n_rows, context)
+        return Features(stack(encoded, context), self.columns, offset)
 
     def matched(self, data: Dataset) -> Table:
         """The table under the training columns' names. An array's are found by position."""
@@ -152,7 +155,7 @@ class Schema(Fitted):
         new_names = dict(zip(inputs, names, strict=True))
         return table.renamed([new_names.get(name, "") for name in table.names])
 
-    def _read(self, column: Column, table: Table) -> Array:
+    def read(self, column: Column, table: Table) -> Array:
         kind = self.kind_of(column)
         if kind == "empty":
             return np.full(table.n_rows, np.nan, np.float32)
@@ -199,8 +202,9 @@ class Schema(Fitted):
             for it in self.columns
         ]
 
-    def labels(self, data: Dataset, offset: Floats | None) -> Labels:
-        given, weights = data.given["y"], checks.weights_of(data)
+    def labels(self, data: Dataset, offset: Floats | None, weights: Floats | None = None) -> Labels:
+        """`weights` are the data's own, if they were read before."""
+        given, weights = data.given["y"], checks.weights_of(data) if weights is None else weights
         if not data.table.n_rows:
             raise DataError(f"{data.table.source} has 0 rows; give at least one")
         if len(given.names) != self.n_targets:
@@ -212,6 +216,7 @@ class Schema(Fitted):
             weights=weights,
             groups=checks.groups_of(data),
             offset=offset,
+            share=data.table.share,
         )
 
     def _answers(self, given: Given, weights: Floats | None) -> Array:

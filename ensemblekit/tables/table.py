@@ -1,16 +1,21 @@
 """The one view of rows and columns behind arrays, dataframes and files."""
 
 import collections
+import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from ensemblekit.arrays import Integers
+from ensemblekit.arrays import Array, Integers
 from ensemblekit.errors import DataError, suggest
+from ensemblekit.share import WHOLE, Share
+from ensemblekit.tables.forms import Form
 from ensemblekit.tables.values import Kind, Spelling, Values, is_missing, level_of
+
+_NUMBERS = Form("number", np.dtype(np.float64), True)
 
 
 class CellError(DataError):
@@ -21,12 +26,30 @@ class CellError(DataError):
         self.row = row
 
 
+@attrs.frozen(eq=False)
+class Batch:
+    """A run of a table's rows. `load(places)` gives them as a table that can read those columns.
+
+    `head` shows the columns' types, unless an earlier batch's does.
+    """
+
+    n_rows: int
+    load: "Callable[[Sequence[int]], Table]"
+    head: "Table | None" = None
+
+    def take(self, rows: Integers) -> "Batch":
+        return Batch(_count(rows), lambda places: self.load(places).take(rows), self.head)
+
+
 @attrs.frozen(kw_only=True, eq=False, slots=False)
 class Table:
     """Columns that are converted only when asked for, so that an unused one cannot fail.
 
     `source` is what messages call the table. An array is not `named`: its columns are x0, x1, ...
     and if it holds only numbers, it is kept whole as `matrix`.
+
+    A table in `batches` can still read a column whole, and has `foreseen` the form of those that
+    need no reading to be typed. `share` says which of a fit's rows these are.
     """
 
     source: str
@@ -37,6 +60,15 @@ class Table:
     matrix: Any = None
     lines: Integers | None = None
     first_row: int = 0
+    batches: list[Batch] = attrs.Factory(list)
+    foreseen: Callable[[int], Form | None] | None = None
+    share: Share = WHOLE
+
+    @functools.cached_property
+    def is_matrix(self) -> bool:
+        """Whether it is an array of numbers, whole or in batches."""
+        heads = [batch.head for batch in self.batches if batch.head] or [self]
+        return all(head.matrix is not None for head in heads)
 
     @functools.cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -72,8 +104,23 @@ class Table:
     ) -> Values:
         """A column as it is or, given a `kind`, as that kind. "text" types it from its cells."""
         at = self.position(name)
-        try:
+        with self._blaming(name):
             return as_kind(self.read(at, kind, spelling or {}), kind, spelling or {})
+
+    def foreseen_form(self, name: str) -> Form | None:
+        """The form of a column of numbers, booleans or dates, if that is known without its rows."""
+        if self.is_matrix:
+            return _NUMBERS
+        if self.foreseen is None:
+            return None
+        at = self.position(name)
+        with self._blaming(name):
+            return self.foreseen(at)
+
+    @contextlib.contextmanager
+    def _blaming(self, name: str) -> Iterator[None]:
+        try:
+            yield
         except DataError as error:
             place = f", {self.place(error.row)}" if isinstance(error, CellError) else ""
             column = f", column {name!r}" if self.named or len(self.names) > 1 else ""
@@ -83,14 +130,20 @@ class Table:
         return f"row {self.first_row + row}" if self.lines is None else f"line {self.lines[row]}"
 
     def take(self, rows: Integers) -> "Table":
-        """Some of the rows. Their columns are still typed from all of the rows."""
+        """Some of the rows, by place or by mask. Columns are still typed from all of the rows."""
         return attrs.evolve(
             self,
-            n_rows=len(rows),
+            n_rows=_count(rows),
             read=lambda at, kind, spelling: self._read_rows(at, kind, spelling, rows),
             matrix=None if self.matrix is None else self.matrix[rows],
             lines=None if self.lines is None else self.lines[rows],
+            batches=self._masked_batches(rows) if rows.dtype == bool else [],
+            foreseen=None,
         )
+
+    def _masked_batches(self, mask: Array) -> list[Batch]:
+        masks = np.split(mask, np.cumsum([batch.n_rows for batch in self.batches], dtype=int))
+        return list(map(Batch.take, self.batches, masks))
 
     def _read_rows(self, at: int, kind: Kind | None, spelling: Spelling, rows: Integers) -> Values:
         try:
@@ -100,6 +153,10 @@ class Table:
 
     def renamed(self, names: Sequence[str]) -> "Table":
         return attrs.evolve(self, names=tuple(names))
+
+
+def _count(rows: Integers) -> int:
+    return int(np.count_nonzero(rows)) if rows.dtype == bool else len(rows)
 
 
 def _loosely(name: str) -> str:
@@ -113,9 +170,9 @@ def as_kind(values: Values, kind: Kind | None, spelling: Spelling) -> Values:
     if values.is_text:
         from ensemblekit.tables.cells import parse_distinct
 
-        codes, distinct = values.coded()
+        distinct = values.coded()[1]
         texts = [None if is_missing(cell) else _as_text(cell) for cell in distinct]
-        return parse_distinct(codes, texts, None if kind == "text" else kind, spelling)
+        return parse_distinct(values, texts, None if kind == "text" else kind, spelling)
     if kind == "text":
         return values
     if (values.kind == "date") != (kind == "date") and not np.isnan(values.numbers()).all():

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
@@ -34,17 +34,36 @@ _KINDS: dict[Kind, tuple[type, ...]] = {
 }
 
 
+class Census(NamedTuple):
+    """How many rows hold each distinct cell of a column, and the first that does."""
+
+    counts: Integers
+    first_rows: Integers
+
+    @classmethod
+    def of(cls, codes: Integers, n_distinct: int) -> "Census":
+        first_rows = np.full(n_distinct + 1, len(codes))
+        np.minimum.at(first_rows, codes, np.arange(len(codes)))
+        return cls(cell_totals(codes, n_distinct), first_rows[:-1])
+
+
+def cell_totals(codes: Integers, n_distinct: int, weights: Array | None = None) -> Array:
+    return np.bincount(codes + 1, weights, minlength=n_distinct + 1)[1:]
+
+
 @attrs.frozen(eq=False)
 class Values:
     """Numbers with NaN for missing or, given `distinct`, codes into it with -1 for missing.
 
     As a number, a date is days since 1970 in UTC, and a duration or time of day is seconds.
+    Where these are one process's rows, `census` speaks for those of all.
     """
 
     kind: Kind
     data: Array
     distinct: list[Any] | None = None
     spelling: Spelling = attrs.Factory(dict)
+    census: Census | None = None
 
     @property
     def is_text(self) -> bool:

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array
+from ensemblekit.batched import BatchedMatrix
 from ensemblekit.context import Context
 from ensemblekit.errors import ModelFileError
 from ensemblekit.features import Column, Features
@@ -78,7 +79,10 @@ def fingerprint(features: Features, labels: Labels, *settings: object) -> str:
     """A digest of rows, and of settings that are arrays or have a stable `repr`."""
     digest = hashlib.sha256()
     for item in (*_contents(features, labels), *settings):
-        if isinstance(item, np.ndarray):
+        if isinstance(item, BatchedMatrix):
+            for rows in item.batches:
+                digest.update(item[rows].tobytes())
+        elif isinstance(item, np.ndarray):
             for first in range(0, len(item), _HASHED_ROWS):
                 digest.update(item[first : first + _HASHED_ROWS].tobytes())
         else:

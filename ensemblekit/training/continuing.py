@@ -40,7 +40,9 @@ def prepare_like(schema: Schema, data: Dataset, task: Task | None, context: Cont
     schema = attrs.evolve(schema, roles=roles)  # type: ignore[misc]
     features = schema.features(data, context)
     labels = schema.labels(data, features.offset)
-    training = TrainingFeatures(features.values, schema.columns, features.offset, labels.weights)
+    training = TrainingFeatures(
+        features.values, schema.columns, features.offset, labels.weights, labels.share
+    )
     return Prepared(schema, training, labels)
 
 

@@ -1,21 +1,19 @@
 """The features as bin codes, computed once per fit and shared by all of its trees."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros
-from ensemblekit_plugins.trees.edges import ColumnBins, category_bins, numeric_bins
+from ensemblekit_plugins.trees.edges import ColumnBins
 from ensemblekit_plugins.trees.encoding import build_codebook, encode
+from ensemblekit_plugins.trees.surveying import BLOCK_CELLS, find_bins
 
 MAX_LANES = 32
 
-_SAMPLE_ROWS = 2**18
 _ROWS_WORTH_PADDING = 2**22
-_BLOCK_CELLS = 2**20
-_COLUMNS_AT_ONCE = 8
-_TILE_ROWS = 2**11
 
 COLUMN = np.dtype(
     [
@@ -41,78 +39,31 @@ def bins_of(features: ek.TrainingFeatures, max_bins: int, context: ek.Context) -
 
 
 def _bin(features: ek.TrainingFeatures, max_bins: int, context: ek.Context) -> Bins:
-    found = _find_bins(features, max_bins, context)
+    found = find_bins(features, max_bins, context)
     columns = np.zeros(len(found), COLUMN)
     columns["n_bins"] = n_bins = [len(bins.edges) for bins in found]
     columns["first_bin"] = np.cumsum(n_bins) - n_bins
     columns["is_category"] = [column.levels is not None for column in features.columns]
     codes = _encode_all(features, found, context)
-    columns["varies"] = codes.min(axis=1) < codes.max(axis=1)
+    extremes = np.array([-codes.min(axis=1).astype(np.int64), codes.max(axis=1)])
+    columns["varies"] = features.share.combine(extremes, np.maximum).sum(axis=0) > 0
     edges = np.concatenate([bins.edges for bins in found])
     centers = np.concatenate([bins.centers for bins in found])
     return Bins(columns, edges, centers, codes)
 
 
-def _find_bins(
-    features: ek.TrainingFeatures, max_bins: int, context: ek.Context
-) -> list[ColumnBins]:
-    values = features.values.tocsc() if features.is_sparse else features.values
-    repeats = features.repeats
-    counted = slice(None) if repeats is None or repeats.all() else np.flatnonzero(repeats)
-    thinned = _thinned(counted, features.n_rows)
-
-    def from_rows(rows: slice | ek.Integers, group: slice) -> list[ColumnBins]:
-        some = values[:, group].toarray()[rows] if features.is_sparse else values[rows, group]
-        weights = None if repeats is None else repeats[rows]
-        return [
-            numeric_bins(numbers, weights, max_bins)
-            if column.levels is None
-            else category_bins(len(column.levels), max_bins)
-            for column, numbers in zip(features.columns[group], _transposed(some), strict=True)
-        ]
-
-    def find(group: slice) -> list[ColumnBins]:
-        found = from_rows(thinned, group)
-        for place, column in enumerate(range(group.start, group.stop)):
-            # A column with bins to spare may have values too rare for the sample to hold.
-            has_room = len(found[place].edges) < max_bins
-            if has_room and thinned is not counted and features.columns[column].levels is None:
-                (found[place],) = from_rows(counted, slice(column, column + 1))
-        return found
-
-    groups = context.map_rows(find, len(features.columns), _COLUMNS_AT_ONCE)
-    return [bins for group in groups for bins in group]
-
-
-def _thinned(rows: slice | ek.Integers, n_rows: int) -> slice | ek.Integers:
-    """`rows` itself if they are few, otherwise an even sample of them."""
-    count = n_rows if isinstance(rows, slice) else len(rows)
-    if count <= _SAMPLE_ROWS:
-        return rows
-    # A random row from each stretch: a fixed stride could keep in step with a cycle in the data.
-    places = np.arange(_SAMPLE_ROWS) + np.random.default_rng(0).random(_SAMPLE_ROWS)
-    picks = np.minimum(places * (count / _SAMPLE_ROWS), count - 1).astype(np.intp)
-    return picks if isinstance(rows, slice) else rows[picks]
-
-
-def _transposed(matrix: ek.Array) -> ek.Array:
-    """Copied in tiles of rows, so that each is read from memory once and not once per column."""
-    columns = np.empty(matrix.shape[::-1], matrix.dtype)
-    for first in range(0, len(matrix), _TILE_ROWS):
-        columns[:, first : first + _TILE_ROWS] = matrix[first : first + _TILE_ROWS].T
-    return columns
-
-
 def _encode_all(features: ek.Features, found: list[ColumnBins], context: ek.Context) -> ek.Array:
     n_bins = [len(bins.edges) for bins in found]
     edges = [bins.edges for bins in found]
-    codebook = build_codebook(range(len(found)), edges, n_bins, features.values.dtype)
-    codes = np.empty((len(found), features.n_rows), np.min_scalar_type(max(n_bins)))
-    context.map_rows(
-        lambda rows: encode(features.take(rows).matrix, codebook, codes, rows.start),
-        features.n_rows,
-        max(64, _BLOCK_CELLS // len(found)),
+    codebook = functools.cache(
+        lambda dtype: build_codebook(range(len(found)), edges, n_bins, dtype)
     )
+    codes = np.empty((len(found), features.n_rows), np.min_scalar_type(max(n_bins)))
+
+    def encode_block(rows: slice, some: ek.Features) -> None:
+        encode(some.matrix, codebook(some.values.dtype), codes, rows.start)
+
+    features.map_blocks(encode_block, max(64, BLOCK_CELLS // len(found)), context)
     return codes
 
 

@@ -10,10 +10,14 @@ _ROUNDING = 1e-9
 
 
 class ColumnBins(NamedTuple):
-    """Bin `i` holds the values above edge `i - 1`, up to and including edge `i`."""
+    """Bin `i` holds the values above edge `i - 1`, up to and including edge `i`.
+
+    `values` has each bin's one value, if there are bins to spare.
+    """
 
     edges: ek.Floats
     centers: ek.Floats
+    values: ek.Floats | None = None
 
 
 def category_bins(n_levels: int, max_bins: int) -> ColumnBins:
@@ -26,17 +30,20 @@ def numeric_bins(values: ek.Array, weights: ek.Floats | None, max_bins: int) -> 
     """A bin per distinct value if there are few enough, otherwise bins of about equal weight."""
     ordered, ends, reached = _distinct(values, weights)
     if not len(ends):
-        return ColumnBins(np.array([np.inf]), np.zeros(1))
+        return ColumnBins(np.array([np.inf]), np.zeros(1), np.zeros(0))
+    has_room = len(ends) < max_bins
     if len(ends) > max_bins:
         ends = ends[_last_of_each_bin(reached, max_bins)]
-    highs = ordered[ends].astype(np.float64)
-    lows = ordered[np.concatenate(([0], ends[:-1] + 1))].astype(np.float64)
+    highs = ordered[ends].astype(np.float64) + 0.0  # no -0.0
+    lows = ordered[np.concatenate(([0], ends[:-1] + 1))].astype(np.float64) + 0.0
     with np.errstate(invalid="ignore"):
         between = highs[:-1] / 2 + lows[1:] / 2
         centers = lows / 2 + highs / 2
     # Infinity, or a neighbour one float away, leaves no room for a midpoint.
     between = np.where((highs[:-1] <= between) & (between < lows[1:]), between, highs[:-1])
-    return ColumnBins(np.append(between, np.inf), _made_finite(centers))
+    return ColumnBins(
+        np.append(between, np.inf), _made_finite(centers), highs if has_room else None
+    )
 
 
 def _distinct(values: ek.Array, weights: ek.Floats | None) -> tuple[ek.Array, ek.Array, ek.Array]:

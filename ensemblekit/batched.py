@@ -1,0 +1,76 @@
+"""A matrix that is never in memory as a whole: its rows are read, a batch at a time, when asked."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from ensemblekit.arrays import Array, Integers
+
+Rows: TypeAlias = slice | Integers
+
+
+@attrs.frozen(eq=False)
+class BatchedMatrix:
+    """Indexing it by rows, or by rows and columns, reads them into a NumPy matrix.
+
+    `bounds` holds each batch's first row, and then the number of rows. `read(rows, columns)` is
+    asked for rising rows of one batch. It gives float32 or float64, and batches may differ in that.
+    """
+
+    bounds: Sequence[int]
+    n_columns: int
+    read: Callable[[Rows, Sequence[int]], Array]
+    forget: Callable[[], None] = lambda: None
+    dtype = np.dtype(np.float64)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bounds[-1], self.n_columns
+
+    @property
+    def batches(self) -> list[slice]:
+        return [slice(*ends) for ends in itertools.pairwise(self.bounds)]
+
+    def __getitem__(self, key: Any) -> Array:
+        rows, columns = key if isinstance(key, tuple) else (key, slice(None))
+        columns = np.arange(self.n_columns)[columns]
+        if columns.ndim == 0:
+            return self[rows, [columns]][:, 0]
+        if isinstance(rows, slice) and rows.step in (None, 1):
+            return self._gathered(slice(*rows.indices(self.shape[0])[:2]), columns.tolist())
+        if isinstance(rows, slice) or (rows := np.asarray(rows)).dtype == bool:
+            rows = np.arange(self.shape[0])[rows]
+        if (rows[:-1] <= rows[1:]).all():
+            return self._gathered(rows, columns.tolist())
+        rising, places = np.unique(rows, return_inverse=True)
+        return self._gathered(rising, columns.tolist())[places]
+
+    def toarray(self) -> Array:
+        return self[:]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+    def _gathered(self, rows: Rows, columns: list[int]) -> Array:
+        parts = list(self._by_batch(rows)) if columns else []
+        if len(parts) == 1:
+            return self.read(parts[0], columns)
+        count = max(0, rows.stop - rows.start) if isinstance(rows, slice) else len(rows)
+        matrix, filled = np.empty((count, len(columns)), np.float32), 0
+        for part in parts:
+            block = self.read(part, columns)
+            if not filled or block.itemsize > matrix.itemsize:
+                earlier, matrix = matrix[:filled], np.empty_like(block, shape=matrix.shape)
+                matrix[:filled] = earlier
+            matrix[filled : filled + len(block)] = block
+            filled += len(block)
+        return matrix
+
+    def _by_batch(self, rows: Rows) -> Iterator[Rows]:
+        if isinstance(rows, slice):
+            ends = np.unique(np.clip(self.bounds, rows.start, rows.stop)).tolist()
+            return itertools.starmap(slice, itertools.pairwise(ends))
+        return filter(len, np.split(rows, rows.searchsorted(self.bounds[1:-1])))
