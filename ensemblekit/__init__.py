@@ -3,6 +3,7 @@
 from ensemblekit import metrics
 from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.batched import BatchedMatrix
+from ensemblekit.branches import Branch, Condition
 from ensemblekit.context import Context, Round
 from ensemblekit.errors import (
     DataError,
@@ -45,9 +46,11 @@ from ensemblekit.training.splitting import Split, folds, hold_out, times_of
 __all__ = [
     "Array",
     "BatchedMatrix",
+    "Branch",
     "Column",
     "Combiner",
     "Comparison",
+    "Condition",
     "Context",
     "Converters",
     "DataError",

@@ -174,11 +174,14 @@ class Model:
         """The model as text, or one of its innermost members, such as a tree."""
         if member is None:
             return self.predictor.describe(self.schema.columns)
+        predictor, columns = self._member(member)
+        return predictor.describe(columns)
+
+    def _member(self, member: int) -> tuple[Predictor, Sequence[Column]]:
         members = list(_innermost(self.predictor, self.schema.columns))
         if not -len(members) <= member < len(members):
             raise EnsembleKitError(f"member must be from 0 to {len(members) - 1}, but is {member}")
-        predictor, columns = members[member]
-        return predictor.describe(columns)
+        return members[member]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file. An earlier file is replaced only once the new one is complete."""

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from ensemblekit.arrays import Floats, Integers
+from ensemblekit.branches import Branch
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError
 from ensemblekit.features import Column, Features
@@ -112,6 +113,10 @@ class Predictor(Fitted, ABC):
         return (
             f"{type(self).__name__} of {len(self.inner())} members" if self.inner() else repr(self)
         )
+
+    def branches(self, columns: Sequence[Column]) -> Iterator[Branch]:
+        """If the model is a tree, its nodes for a drawing, each followed by all those below it."""
+        return iter(())
 
     @classmethod
     def summed(

@@ -8,7 +8,6 @@ from ensemblekit.support import extras
 extras.require("report", "matplotlib")
 
 from ensemblekit.report.plots.effects import dependence, importances, shap_summary  # noqa: E402
-from ensemblekit.report.plots.outline import tree  # noqa: E402
 from ensemblekit.report.plots.quality import (  # noqa: E402
     calibration,
     confusion,
@@ -17,6 +16,7 @@ from ensemblekit.report.plots.quality import (  # noqa: E402
     roc,
 )
 from ensemblekit.report.plots.rounds import learning_curve, validation_curve  # noqa: E402
+from ensemblekit.report.plots.trees import tree  # noqa: E402
 
 __all__ = [
     "calibration",

@@ -1,7 +1,7 @@
 """A fitted tree."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self, cast
 
 import numpy as np
@@ -11,7 +11,7 @@ from ensemblekit_plugins.trees.explaining import tree_explainer
 from ensemblekit_plugins.trees.monotone import made_monotone
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET, NODE
 from ensemblekit_plugins.trees.predicting import PackedTrees
-from ensemblekit_plugins.trees.text import tree_as_text
+from ensemblekit_plugins.trees.text import as_text, branches_of
 
 
 @ek.fitted("tree_model")
@@ -66,7 +66,10 @@ class TreeModel(ek.LeafPredictor):
         return tree_explainer([self], [0], self.leaf_values.shape[1], owners)
 
     def describe(self, columns: Sequence[ek.Column]) -> str:
-        return tree_as_text(self.nodes, self.category_sets, self.leaf_values, columns)
+        return as_text(self.branches(columns))
+
+    def branches(self, columns: Sequence[ek.Column]) -> Iterator[ek.Branch]:
+        return branches_of(self.nodes, self.category_sets, self.leaf_values, columns)
 
     def validate(self, columns: Sequence[ek.Column]) -> None:
         for name, dtype, ndim in _ARRAYS:

@@ -1,6 +1,6 @@
-"""A tree as indented text."""
+"""A tree as branches, and those as indented text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,39 +11,51 @@ _MAX_LEVELS_SHOWN = 12
 _MAX_INDENT = 64
 
 
-def tree_as_text(
+def branches_of(
     nodes: ek.Array, sets: ek.Array, values: ek.Floats, columns: Sequence[ek.Column]
-) -> str:
-    lines, pending = [], [(0, "all rows", -1)]
+) -> Iterator[ek.Branch]:
+    pending: list[tuple[int, int, ek.Condition | None]] = [(0, 0, None)]
     while pending:
-        index, condition, depth = pending.pop()
-        node, indent = nodes[index], "  " * min(depth, _MAX_INDENT)
+        index, depth, condition = pending.pop()
+        node = nodes[index]
         if node["column"] == LEAF:
-            numbers = ", ".join(f"{value:.6g}" for value in values[node["child"]])
-            value = numbers if values.shape[1] == 1 else f"[{numbers}]"
-            lines.append(f"{indent}{condition}: {value} (weight {node['weight']:.6g})")
+            yield ek.Branch(depth, condition, values[node["child"]], float(node["weight"]))
             continue
-        if depth >= 0:
-            lines.append(f"{indent}{condition}:")
-        left, right = branch_conditions(node, sets, columns[node["column"]])
-        pending += [(node["child"] + 1, right, depth + 1), (node["child"], left, depth + 1)]
-    return "\n".join(lines)
+        yield ek.Branch(depth, condition)
+        left, right = _conditions(node, sets, columns[node["column"]])
+        pending += [(node["child"] + 1, depth + 1, right), (node["child"], depth + 1, left)]
 
 
-def branch_conditions(node: np.void, sets: ek.Array, column: ek.Column) -> tuple[str, str]:
+def as_text(branches: Iterable[ek.Branch]) -> str:
+    return "\n".join(_line(it) for it in branches if it.condition or it.values is not None)
+
+
+def _line(branch: ek.Branch) -> str:
+    line = f"{'  ' * min(branch.depth - 1, _MAX_INDENT)}{branch.condition or 'all rows'}:"
+    if branch.values is None:
+        return line
+    numbers = ", ".join(f"{value:.6g}" for value in branch.values)
+    value = numbers if len(branch.values) == 1 else f"[{numbers}]"
+    return f"{line} {value} (weight {branch.weight:.6g})"
+
+
+def _conditions(node: np.void, sets: ek.Array, column: ek.Column) -> Sequence[ek.Condition]:
     """What sends a row left of a split, and what sends it right."""
-    name = column.name
+    threshold, missing_left = float(node["threshold"]), bool(node["missing_left"])
     if node["category_set"] != NO_SET:
-        codes = np.flatnonzero(np.unpackbits(sets[node["category_set"]], bitorder="little"))
-        known = column.levels or ()
-        levels = [known[code] if code < len(known) else str(code) for code in codes]
-        hidden = len(levels) - _MAX_LEVELS_SHOWN
-        shown = ", ".join(levels[:_MAX_LEVELS_SHOWN]) + (
-            f" and {hidden} more" if hidden > 0 else ""
-        )
-        sides = f"{name} in {{{shown}}}", f"{name} not in {{{shown}}}"
-        return (sides[1], sides[0]) if node["missing_left"] else sides
-    if node["threshold"] == np.inf and not node["missing_left"]:
-        return f"{name} is present", f"{name} is missing"
-    left, right = (f"{name} {sign} {node['threshold']:.15g}" for sign in ("<=", ">"))
-    return (f"{left} or missing", right) if node["missing_left"] else (left, f"{right} or missing")
+        levels = _listed(sets[node["category_set"]], column.levels or ())
+        tests = ("not in", "in") if missing_left else ("in", "not in")
+        return [ek.Condition(column, f"{test} {{{levels}}}") for test in tests]
+    if threshold == np.inf and not missing_left:
+        return ek.Condition(column, "is present"), ek.Condition(column, "is missing")
+    return (
+        ek.Condition(column, "<=", threshold, or_missing=missing_left),
+        ek.Condition(column, ">", threshold, or_missing=not missing_left),
+    )
+
+
+def _listed(bits: ek.Array, known: Sequence[str]) -> str:
+    codes = np.flatnonzero(np.unpackbits(bits, bitorder="little"))
+    shown = (known[code] if code < len(known) else str(code) for code in codes[:_MAX_LEVELS_SHOWN])
+    hidden = len(codes) - _MAX_LEVELS_SHOWN
+    return ", ".join(shown) + (f" and {hidden} more" if hidden > 0 else "")
