@@ -37,7 +37,7 @@ from ensemblekit.predictors import (
 from ensemblekit.protocols import Combiner, Extra, LeafLearner, LearnedCombiner, Learner, Sampler
 from ensemblekit.registry import hookimpl, register
 from ensemblekit.selection import Comparison, Trial, Tuning, compare, tune
-from ensemblekit.share import Share
+from ensemblekit.share import Share, heeds_share
 from ensemblekit.specs import load_spec
 from ensemblekit.targets import Labels, Objective, Penalty, Target, Task
 from ensemblekit.training.line_search import Leaves
@@ -100,6 +100,7 @@ __all__ = [
     "fit",
     "fitted",
     "folds",
+    "heeds_share",
     "hold_out",
     "hookimpl",
     "import_model",

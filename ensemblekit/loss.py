@@ -12,6 +12,7 @@ from ensemblekit.context import Context
 from ensemblekit.errors import DataError
 from ensemblekit.parts import Part
 from ensemblekit.protocols import Extra, require_task
+from ensemblekit.share import heeds_share
 from ensemblekit.targets import Labels, Objective, Task
 from ensemblekit.training.line_search import Leaves, best_steps
 
@@ -120,6 +121,7 @@ class Loss(Part, ABC):
                 start[column] += best_steps(self, labels.y, labels.scores_from(start), leaves)[0]
         return start
 
+    @heeds_share
     def line_search(self, y: Array, scores: Floats, leaves: Leaves, objective: Objective) -> Floats:
         """Each leaf's best step. `objective` has the derivatives of the leaves' score column."""
         return best_steps(self, y, scores, leaves)
@@ -131,11 +133,14 @@ class Loss(Part, ABC):
         # A negative multiple would turn the member's monotone constraints around.
         return max(0.0, float(best_steps(self, y, scores, member, direction)[0]))
 
+    @heeds_share
     def mean(self, labels: Labels, scores: Floats) -> float:
         """The loss of a whole table. A loss that needs whole groups overrides this."""
-        values = self.value(labels.y, scores).reshape(labels.n_rows, -1).mean(axis=1)
-        return float(np.average(values, weights=labels.weights))
+        values = self.value(labels.y, scores) if labels.n_rows else np.empty(0)
+        each = values if values.ndim == 1 else values.mean(axis=1)
+        return labels.share.average(each, labels.weights)
 
+    @heeds_share
     def differentiate(
         self, labels: Labels, scores: Floats, gradients: Floats, hessians: Floats, context: Context
     ) -> Floats | None:

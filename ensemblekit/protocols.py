@@ -8,7 +8,7 @@ import numpy as np
 
 from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.context import Context
-from ensemblekit.errors import DataError, PluginError
+from ensemblekit.errors import DataError, PluginError, SpecError
 from ensemblekit.features import TrainingFeatures
 from ensemblekit.parts import Part
 from ensemblekit.predictors import LeafPredictor, Predictor
@@ -44,6 +44,13 @@ class Learner(Part, ABC):
     def uses(self, extra: Extra) -> bool:
         """Whether this learner heeds an optional input. One that it would ignore is refused."""
         return False
+
+    def check_shared(self) -> None:
+        """Raise `SpecError` unless `fit` is right when it gets only a `Share` of the rows."""
+        raise SpecError(
+            f"{self.type_name} needs all rows in one place; to divide them among workers, use "
+            "xgb, gradient_boosting or residual_boosting"
+        )
 
 
 class LeafLearner(Learner):

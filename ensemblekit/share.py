@@ -5,6 +5,7 @@ Each runs the same code on its own run of rows. Whatever depends on all rows goe
 """
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -14,6 +15,7 @@ import numpy as np
 from ensemblekit.arrays import Array, Floats, Integers
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @attrs.frozen(eq=False)
@@ -34,6 +36,10 @@ class Share:
     def is_whole(self) -> bool:
         return self._exchange is None
 
+    def count(self, n_own: int) -> int:
+        """How many rows the whole table has, of which this process has `n_own`."""
+        return n_own if self.n_rows_in_all is None else self.n_rows_in_all
+
     def combine(self, value: T, join: Callable[[T, T], T]) -> T:
         """All processes' values, joined in row order. `join` must be associative and importable."""
         return value if self._exchange is None else cast(T, self._exchange(value, join))
@@ -47,14 +53,35 @@ class Share:
         each = self.concatenate(np.append(counts, self.first_row)[None])
         return each[each[:, -1] < self.first_row, :-1].sum(axis=0), each[:, :-1].sum(axis=0)
 
+    def tickets(self, n_own: int, rng: np.random.Generator) -> Integers:
+        """A random uint32 for each row, which depends on its place in the whole table."""
+        bits: Any = rng.bit_generator
+        skipped, needed = self.first_row // 2, (n_own + 1) // 2  # raw bits serve two rows a draw
+        drawn = bits.advance(skipped).random_raw(needed)
+        bits.advance((self.count(n_own) + 1) // 2 - skipped - needed)
+        return cast(Integers, drawn.view(np.uint32)[:n_own])
+
+    def average(self, values: Floats, weights: Floats | None) -> float:
+        if weights is None:
+            return float(self.sums(values)[0] / self.combine(len(values), operator.add))
+        return float(self.sums(values * weights)[0] / self.sums(weights)[0])
+
     def sums(self, values: Floats, of_row: Integers | None = None, count: int = 1) -> Floats:
         """The (count,) sums of all processes' values, by `of_row`. No order of adding shows."""
         largest = np.maximum(values.max(initial=0.0), -values.min(initial=0.0))
         coarse, fine = self.grids(np.array([largest]), len(values))[0]
-        high = values + coarse - coarse
-        with np.errstate(invalid="ignore"):
-            parts = high, (values - high + fine - fine if coarse else np.zeros_like(high))
-        own = [[it.sum()] if of_row is None else np.bincount(of_row, it, count) for it in parts]
+
+        def total(part: Floats) -> Any:
+            return [part.sum()] if of_row is None else np.bincount(of_row, part, count)
+
+        part = values + coarse
+        part -= coarse
+        own = [total(part)]
+        if coarse:
+            np.subtract(values, part, out=part)
+            part += fine
+            part -= fine
+            own.append(total(part))
         return np.asarray(self.combine(np.array(own, np.float64), np.add).sum(axis=0))
 
     def summable(self, weights: Floats) -> Floats:
@@ -78,6 +105,12 @@ class Share:
             if math.isfinite(size) and (top := math.frexp(size)[1] + headroom) < 1023:
                 grids[place] = math.ldexp(1.5, top), math.ldexp(1.5, top - 52 + headroom)
         return grids
+
+
+def heeds_share(method: F) -> F:
+    """Marks a part's method as right on a share of the rows. An override is not marked."""
+    method.heeds_share = True  # type: ignore[attr-defined]
+    return method
 
 
 def _end_to_end(earlier: Array, later: Array) -> Array:

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array, Floats, Integers
+from ensemblekit.share import WHOLE, Share
 
 _MAX_ITERATIONS = 64
 _TOLERANCE = 1e-9
@@ -13,12 +14,16 @@ _TOLERANCE = 1e-9
 
 @attrs.frozen(kw_only=True, eq=False)
 class Leaves:
-    """Rows sorted into `count` leaves, each of which moves its rows' score `column` as one."""
+    """Rows sorted into `count` leaves, each of which moves its rows' score `column` as one.
+
+    `share` says which of the fit's rows these are.
+    """
 
     of_row: Integers
     count: int
     column: int
     weights: Floats | None
+    share: Share = WHOLE
 
 
 class _Loss(Protocol):
@@ -48,7 +53,7 @@ class _Lines:
 
     def _sums(self, per_row: Floats) -> Floats:
         weighted = np.broadcast_to(per_row * self._weights, self._leaf.shape)
-        return np.asarray(np.bincount(self._leaf, weighted, self._leaves.count), np.float64)
+        return self._leaves.share.sums(weighted, self._leaf, self._leaves.count)
 
     def _scores(self, steps: Floats) -> Floats:
         self._column(self._moved)[:] = self._origin + steps[self._leaf] * self._direction

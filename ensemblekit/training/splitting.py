@@ -13,6 +13,8 @@ from ensemblekit.errors import DataError, SpecError, suggest
 from ensemblekit.features import Features
 from ensemblekit.targets import Labels
 
+_BITS_IN_A_BUCKET = 22
+
 
 class Split(NamedTuple):
     """Two masks over the rows. Fit `labels.sampled(train)`, and score `held`."""
@@ -30,12 +32,25 @@ def hold_out(
         latest = units.rows_before >= (1 - fraction) * units.sizes.sum() - 0.5
         latest[0], latest[-1] = False, True
         return units.split(~latest, latest)
-    sizes = np.bincount(units.strata)
+    sizes = labels.share.combine(np.bincount(units.strata, minlength=labels.width), np.add)
+    sizes = np.trim_zeros(sizes, "b")
     ends = sizes.cumsum()
-    quotas = np.minimum(np.diff(np.round(ends * fraction), prepend=0).clip(1), sizes - 1)
-    held = np.empty(units.count, bool)
-    held[units.shuffled(rng)] = np.arange(units.count) < np.repeat(ends - sizes + quotas, sizes)
+    quotas = np.minimum(np.diff(np.round(ends * fraction), prepend=0).clip(1), sizes - 1).clip(0)
+    keys = units.strata << 32 | units.tickets(rng)
+    first_kept = _order_statistics(keys, ends - sizes + quotas.astype(int), labels)
+    held = keys < first_kept[units.strata]
     return units.split(~held, held)
+
+
+def _order_statistics(keys: Integers, places: Integers, labels: Labels) -> Integers:
+    """The keys at these places of the sorted whole. Only those near them are gathered."""
+    buckets, share = keys >> _BITS_IN_A_BUCKET, labels.share
+    n_buckets = len(places) << 32 - _BITS_IN_A_BUCKET
+    counts = share.combine(np.bincount(buckets, minlength=n_buckets), np.add)
+    wanted = counts.cumsum().searchsorted(places, "right")
+    counts[wanted] = 0  # what remains is passed over
+    near = np.sort(share.concatenate(keys[(counts == 0)[buckets]]))
+    return np.asarray(near[places - counts.cumsum()[wanted]])
 
 
 def folds(
@@ -73,7 +88,8 @@ class _Units:
     """What must not be parted: a group, a moment or a row. By time, they are numbered in order."""
 
     def __init__(self, labels: Labels, times: Array | None) -> None:
-        self._n_rows = labels.n_rows
+        self._n_rows, self._share = labels.n_rows, labels.share
+        self._are_rows = labels.groups is None and times is None
         self._rows = np.flatnonzero(labels.row_weights() > 0)
         self._of_row = np.arange(len(self._rows))
         if labels.groups is not None:
@@ -88,8 +104,9 @@ class _Units:
         self.strata = np.zeros(self.count, np.intp)
         if labels.n_classes and labels.y.ndim == 1:  # a unit goes by its rarest class
             classes = labels.y[self._rows]
-            rarity = (-np.bincount(classes)).argsort(kind="stable").argsort()
-            self.strata = self._greatest(rarity[classes])
+            counts = self._share.combine(np.bincount(classes, minlength=labels.width), np.add)
+            rarity = (-counts).argsort(kind="stable").argsort()[classes]
+            self.strata = rarity if self._are_rows else self._greatest(rarity)
             if labels.groups is not None and np.bincount(self.strata).max() == 1:
                 self.strata[:] = 0  # or no stratum could spare a group
 
@@ -102,6 +119,10 @@ class _Units:
         greatest = np.full(self._of_row.max() + 1, values.min())
         np.maximum.at(greatest, self._of_row, values)
         return greatest
+
+    def tickets(self, rng: np.random.Generator) -> Integers:
+        tickets = self._share.tickets(self._n_rows, rng)
+        return tickets[self._rows] if self._are_rows else tickets[: self.count]
 
     def shuffled(self, rng: np.random.Generator) -> Integers:
         """The units stratum by stratum, in random order within each."""

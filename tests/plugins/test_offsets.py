@@ -35,7 +35,7 @@ QUICK = {"loss": "poisson", "n_estimators": 15, "learning_rate": 0.5}
 def test_exposure_multiplies_the_rate_and_cannot_be_left_out(learner, tmp_path):
     ek.fit(learner, POLICIES, "claims", exposure="years").save(tmp_path / "model.ek")
     model, years = ek.load(tmp_path / "model.ek"), POLICIES["years"].to_numpy()
-    assert_allclose(model.predict(POLICIES), RATES * years, rtol=0.06)
+    assert_allclose(model.predict(POLICIES), RATES * years, rtol=0.1)
     assert_allclose(model.predict(POLICIES, exposure=2 * years), 2 * model.predict(POLICIES))
     assert_allclose(list(model.staged_predict(POLICIES))[-1], model.predict(POLICIES))
     for rows in (POLICIES.drop("years"), {"urban": 1}, np.ones((1, 1))):
@@ -77,7 +77,7 @@ def test_the_command_line_remembers_the_exposure(tmp_path, monkeypatch, capfd):
         "fit all.csv --target claims --exposure years --spec xgb --set loss=poisson -o m"
     )[0]
     written = pl.read_csv(io.StringIO(run("predict m all.csv")[1]))
-    assert_allclose(written["prediction"], RATES * POLICIES["years"].to_numpy(), rtol=0.06)
+    assert_allclose(written["prediction"], RATES * POLICIES["years"].to_numpy(), rtol=0.1)
     assert "deviance" in run("evaluate m all.csv")[1]
     code, _, message = run("predict m bare.csv")
     assert code

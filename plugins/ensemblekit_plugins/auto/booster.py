@@ -11,7 +11,7 @@ from ensemblekit_plugins.auto.copies import changed
 from ensemblekit_plugins.boosting.run import Run
 from ensemblekit_plugins.boosting.step import Step
 from ensemblekit_plugins.kernels import kernel
-from ensemblekit_plugins.machinery.leaves import leaf_sums
+from ensemblekit_plugins.machinery.leaves import quick_leaf_sums
 from ensemblekit_plugins.machinery.members import Trained
 from ensemblekit_plugins.trees import Tree
 from ensemblekit_plugins.trees.nodes import LEAF
@@ -95,7 +95,9 @@ class _SmoothStep(Step):
         reg_lambda = self.penalty.reg_lambda / len(columns)  # the splits' hessians were summed
         terms = (self.booster.smoothing, reg_lambda, self.penalty.reg_alpha, self.loss.max_step())
         for column, derivatives in enumerate(columns):
-            _smooth(tree.nodes, *leaf_sums(leaves, derivatives), terms, scratch, values[column])
+            _smooth(
+                tree.nodes, *quick_leaf_sums(leaves, derivatives), terms, scratch, values[column]
+            )
         return self._shrunk(Trained(tree, tree.leaf_values, of_row), values.T.copy())
 
 

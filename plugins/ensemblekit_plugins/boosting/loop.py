@@ -2,8 +2,11 @@
 
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.run import Run
+from ensemblekit_plugins.boosting.sharing import refuse_indivisible
 from ensemblekit_plugins.machinery.compatibility import is_monotone, require_boostable
 from ensemblekit_plugins.machinery.members import Constant
 from ensemblekit_plugins.machinery.stopping import Sequential
@@ -35,6 +38,7 @@ class Booster(Sequential):
     def penalty(self) -> ek.Penalty | None:
         return None
 
+    @ek.heeds_share
     def new_run(self, *arguments: Any) -> Run:
         """A variant of boosting overrides this to change what a round does."""
         return Run(self, *arguments)
@@ -61,14 +65,17 @@ class Booster(Sequential):
             return inner or super().uses(extra)
         return extra in ("offset", "validation")
 
+    def check_shared(self) -> None:
+        refuse_indivisible(self)
+
+    @ek.heeds_share
     def fit(
         self, features: ek.TrainingFeatures, target: ek.Target, context: ek.Context
     ) -> ek.Predictor:
         labels, monitor = self.set_aside(features, target.as_labels(), context)
         loss = self.loss_for(labels)
         if labels.n_classes == 1 and loss.task == "classification":
-            return Constant.prior(labels)
-        loss.check(labels)
+            return Constant(answer=np.ones(1))
         run, checkpoint = self.new_run(loss, features, labels, monitor, context), context.checkpoint
         if checkpoint and (state := checkpoint.load()):
             run.restore(state)

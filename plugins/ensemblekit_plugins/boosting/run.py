@@ -8,6 +8,7 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.boosting.model import Boosted
 from ensemblekit_plugins.boosting.scores import Scores
+from ensemblekit_plugins.boosting.sharing import summary_of
 from ensemblekit_plugins.boosting.step import Step
 from ensemblekit_plugins.machinery.members import Trained, draw
 from ensemblekit_plugins.machinery.stopping import Monitor
@@ -28,11 +29,13 @@ class Run:
         monitor: Monitor | None,
         context: ek.Context,
     ) -> None:
+        summary = summary_of(labels)
+        loss.check(summary if summary.n_rows == labels.share.count(labels.n_rows) else labels)
         earlier = _earlier_model(context, loss)
-        loss = earlier.loss if earlier else loss.settled(labels)
+        loss = earlier.loss if earlier else loss.settled(summary)
         self._booster, self._loss, self._labels = booster, loss, labels
         self._monitor, self._context, self._stream = monitor, context, context.streams()
-        self._start = earlier.start if earlier else loss.start(labels)
+        self._start = earlier.start if earlier else loss.start(summary)
         self._scores = Scores(self._start, features, labels, monitor, context)
         scores = self._scores.training
         self._gradients, self._hessians = np.empty_like(scores), np.empty_like(scores)
@@ -109,10 +112,10 @@ class Run:
         return self._rounds[:n_rounds]
 
     def state(self) -> dict[str, Any]:
-        """What `restore` needs. Scores are kept, as adding them up again would round otherwise."""
+        """What `restore` needs. A share's scores are left out, as they suit no other share."""
         return {
             "rounds": self._rounds[self._n_earlier :],
-            "scores": self._scores.matrices,
+            "scores": self._scores.matrices if self._labels.share.is_whole else None,
             "validation": np.array(self._monitor.history if self._monitor else []),
             "training_losses": np.array(self._training_losses),
         }
@@ -120,8 +123,11 @@ class Run:
     def restore(self, state: dict[str, Any]) -> None:
         self._rounds += state["rounds"]
         self._training_losses = state["training_losses"].tolist()
-        for matrix, saved in zip(self._scores.matrices, state["scores"], strict=True):
-            matrix[:] = saved
+        if state["scores"] is None:
+            self._scores.replay(state["rounds"])
+        else:
+            for matrix, saved in zip(self._scores.matrices, state["scores"], strict=True):
+                matrix[:] = saved
         if self._monitor:
             for value in state["validation"].tolist():
                 self._monitor.record(value)
@@ -138,12 +144,13 @@ class Run:
                 f"the loss {type(loss).__name__} has derivatives that are not finite at its "
                 "starting score; check that it suits the target"
             )
+        is_smooth = hessians is None or loss.is_smooth(hessians)
         return Step(
             learner=booster.learner,
             loss=loss,
             learning_rate=booster.learning_rate,
             penalty=penalty,
-            is_newton=bool(penalty) and (hessians is None or loss.is_smooth(hessians)),
+            is_newton=bool(penalty) and self._labels.share.combine(is_smooth, min),
             has_vector_leaves=booster.multi_strategy == "multi_output_tree",
             features=features,
             y=self._labels.y,

@@ -1,5 +1,6 @@
 """The running scores of the training rows, and of a validation table if there is one."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -62,6 +63,17 @@ class Scores:
                 len(scores),
                 _ROWS_PER_TASK,
             )
+
+    def replay(self, rounds: Sequence[Sequence[ek.Predictor]]) -> None:
+        """Add rounds of a member per score one by one, which rounds as `add` did."""
+
+        def add_to(matrix: ek.Floats, table: ek.Features, rows: slice) -> None:
+            block = table.take(rows)
+            for members in rounds:
+                matrix[rows] += np.hstack([member.predict(block) for member in members])
+
+        for matrix, table in zip(self.matrices, self._tables, strict=True):
+            self._context.map_rows(functools.partial(add_to, matrix, table), table.n_rows)
 
     def sum_of(self, rounds: Sequence[Sequence[ek.Predictor]]) -> list[ek.Floats]:
         """What these rounds add to each table's scores."""

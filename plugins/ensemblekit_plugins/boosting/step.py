@@ -42,7 +42,7 @@ class Step:
         if self.has_vector_leaves:
             return [self._for_all_columns(derivatives, context.child(index))]
         columns = range(self.scores.shape[1])
-        side_by_side = len(columns) >= context.threads
+        side_by_side = len(columns) >= context.threads and self.features.share.is_whole
 
         def fit(column: int) -> Trained:
             place = context.child(index * len(columns) + column, 1 if side_by_side else None)
@@ -65,7 +65,7 @@ class Step:
             return self._rescale(member, column, asked, search)
         values = member.answers
         if search or self._owed:
-            leaves = _leaves(member.leaves, len(values), column, asked)
+            leaves = self._leaves(member.leaves, len(values), column, asked)
             if search:
                 values = self.loss.line_search(self.y, self.scores, leaves, search)[:, None]
             if self._owed:
@@ -80,13 +80,17 @@ class Step:
 
         def best_values(column: int) -> ek.Floats:
             own = derivatives.column(column)
-            leaves = _leaves(member.leaves, len(member.answers), column, own)
+            leaves = self._leaves(member.leaves, len(member.answers), column, own)
             if self.is_newton or own.hessians is None:
                 return (self.penalty or ek.Penalty()).best_values(*leaf_sums(leaves, own))
             return self.loss.line_search(self.y, self.scores, leaves, own)
 
         columns = range(self.scores.shape[1])
         return self._shrunk(member, np.column_stack(context.map(best_values, columns)))
+
+    def _leaves(self, of_row: ek.Integers, count: int, column: int, rows: ek.Target) -> ek.Leaves:
+        weights, share = rows.weights, self.features.share
+        return ek.Leaves(of_row=of_row, count=count, column=column, weights=weights, share=share)
 
     def _asked(self, derivatives: ek.Objective, hessians: ek.Floats | None) -> ek.Objective:
         return ek.Objective(
@@ -113,7 +117,7 @@ class Step:
         """A member without leaves is treated as one leaf, whose value is the member's size."""
         direction, factor = self._finite(member.answers[:, 0]), 1.0
         if search:
-            whole = _leaves(np.zeros_like(member.leaves), 1, column, asked)
+            whole = self._leaves(np.zeros_like(member.leaves), 1, column, asked)
             factor = self.loss.step_length(self.y, self.scores, whole, direction, search)
         if self._owed:
             hessians = asked.row_weights() * (1.0 if asked.hessians is None else asked.hessians)
@@ -135,10 +139,6 @@ class Step:
                 f"check that the loss {type(self.loss).__name__} suits the target"
             )
         return values
-
-
-def _leaves(of_row: ek.Integers, count: int, column: int, objective: ek.Objective) -> ek.Leaves:
-    return ek.Leaves(of_row=of_row, count=count, column=column, weights=objective.weights)
 
 
 def penalized(values: ek.Floats, hessian_sums: ek.Floats, penalty: ek.Penalty) -> ek.Floats:

@@ -87,6 +87,7 @@ class Softmax(CompiledLoss):
             return super().start(labels)
         return np.log(np.maximum(Constant.prior(labels).answer, _LEAST_PRIOR))
 
+    @ek.heeds_share
     def line_search(
         self, y: ek.Array, scores: ek.Floats, leaves: ek.Leaves, objective: ek.Objective
     ) -> ek.Floats:

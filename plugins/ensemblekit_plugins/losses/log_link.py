@@ -50,6 +50,7 @@ class _LogLink(CompiledLoss):
         rate = (weights * labels.as_matrix()).sum(axis=0) / (weights * exposure).sum(axis=0)
         return np.asarray(np.log(np.where(rate > 0, rate, _LEAST_RATE)) - level)
 
+    @ek.heeds_share
     @np.errstate(divide="ignore", invalid="ignore")
     def line_search(
         self, y: ek.Array, scores: ek.Floats, leaves: ek.Leaves, objective: ek.Objective

@@ -52,6 +52,7 @@ class Normal(NewtonLoss):
         gradients[:, 1], hessians[:, 1] = 1 - errors, 2 * errors
         return gradients, hessians
 
+    @ek.heeds_share
     def differentiate(
         self,
         labels: ek.Labels,

@@ -1,5 +1,6 @@
 """What several families of losses have in common."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 
@@ -18,6 +19,7 @@ class NewtonLoss(ek.Loss):
     def is_smooth(self, first_hessians: ek.Floats) -> bool:
         return True
 
+    @ek.heeds_share
     def line_search(
         self, y: ek.Array, scores: ek.Floats, leaves: ek.Leaves, objective: ek.Objective
     ) -> ek.Floats:
@@ -38,6 +40,7 @@ class CompiledLoss(NewtonLoss):
         self.derivative_kernel()(*map(_by_column, (y, scores, gradients, hessians)), 0, len(y))
         return gradients, hessians
 
+    @ek.heeds_share
     def differentiate(
         self,
         labels: ek.Labels,
@@ -58,7 +61,7 @@ class CompiledLoss(NewtonLoss):
 
 def _by_column(array: ek.Array) -> ek.Array:
     """(columns, rows), contiguous. For the booster's Fortran-ordered arrays this is a view."""
-    return np.ascontiguousarray(array.T).reshape(-1, len(array))
+    return np.ascontiguousarray(array.T).reshape(math.prod(array.shape[1:]), len(array))
 
 
 def refuse_targets(loss: ek.Loss, is_wrong: ek.Array, problem: str, remedy: str) -> None:

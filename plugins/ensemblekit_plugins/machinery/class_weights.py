@@ -31,7 +31,7 @@ class ClassWeighted(ek.Learner):
         if isinstance(self.class_weight, dict):
             factors = _by_name(self.class_weight, labels)
         else:
-            totals = np.bincount(labels.y, labels.weights, labels.n_classes)
+            totals = labels.share.sums(labels.row_weights(), labels.y, labels.n_classes)
             factors = totals[totals > 0].mean() / np.where(totals > 0, totals, totals.sum())
         return _weighted(labels, factors)
 

@@ -48,10 +48,9 @@ def draw(sampler: ek.Sampler, labels: ek.Labels, target: T, rng: np.random.Gener
             f"{type(sampler).__name__}.sample must say how many times each row counts; "
             f"return {labels.n_rows} booleans, or as many finite numbers from zero up"
         )
-    if is_mask and counts.all():
-        return target
-    sample = target.sampled(counts)
-    if not (counts if target.weights is None else sample.row_weights()).any():
+    sample = target if is_mask and counts.all() else target.sampled(counts)
+    has_rows = (counts if target.weights is None else sample.row_weights()).any()
+    if not labels.share.combine(has_rows, np.logical_or):
         raise ek.DataError(f"the sampler {type(sampler).__name__} drew no rows; have it draw more")
     return sample
 

@@ -139,7 +139,7 @@ class Sequential(ClassWeighted):
         fraction = self.validation_fraction or DEFAULT_VALIDATION_FRACTION
         times = ek.times_of(features, self.by_time)
         train, held = ek.hold_out(labels, fraction, context.child(-1).rng(), times)
-        if not held.any():
+        if not labels.share.combine(held.any(), np.logical_or):
             return labels, None
         rows = np.flatnonzero(held)
         return labels.sampled(train), Monitor(labels.take(rows), rows, patience, metric)

@@ -7,11 +7,6 @@ import ensemblekit as ek
 N_TICKETS = 2**32
 
 
-def tickets(n_rows: int, rng: np.random.Generator) -> ek.Integers:
-    """A random uint32 for each row. Raw bits give two rows a draw, and need no conversion."""
-    return rng.bit_generator.random_raw((n_rows + 1) // 2).view(np.uint32)[:n_rows]
-
-
 def present_rows(labels: ek.Labels) -> ek.Integers:
     weights = labels.weights
     return np.arange(labels.n_rows) if weights is None else np.flatnonzero(weights > 0)
@@ -22,6 +17,8 @@ def share_of(total: float, fraction: float) -> int:
 
 
 def never_empty(counts: ek.Array, labels: ek.Labels, rng: np.random.Generator) -> ek.Array:
-    if not counts.any():
-        counts[rng.choice(present_rows(labels))] = 1
+    if not labels.share.combine(counts.any(), np.logical_or):
+        rows = present_rows(labels)
+        before, total = labels.share.before(np.array([len(rows)]))
+        counts[rows[before + np.arange(len(rows)) == rng.integers(total[0])]] = 1
     return counts

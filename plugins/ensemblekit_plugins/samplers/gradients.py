@@ -11,7 +11,7 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import inline, kernel
-from ensemblekit_plugins.samplers.drawing import N_TICKETS, never_empty, present_rows, tickets
+from ensemblekit_plugins.samplers.drawing import N_TICKETS, never_empty, present_rows
 
 _PILOT_ROWS = 2048
 
@@ -23,6 +23,7 @@ class _ByGradient(ek.Sampler):
     def _draw(self, sizes: ek.Floats, pilot: ek.Floats, lots: ek.Integers) -> None:
         """Overwrite the gradients' sizes with counts. `pilot` holds some of them, sorted."""
 
+    @ek.heeds_share
     def sample(
         self, labels: ek.Labels, objective: ek.Objective | None, rng: np.random.Generator
     ) -> ek.Array:
@@ -31,19 +32,22 @@ class _ByGradient(ek.Sampler):
         sizes = np.abs(gradients) if gradients.ndim == 1 else np.linalg.norm(gradients, axis=1)
         if weights is not None:
             sizes *= weights
-        self._draw(sizes, np.sort(sizes[_pilot_rows(labels, rng)]), tickets(len(sizes), rng))
+        pilot = np.sort(_pilot(sizes, labels, rng))
+        self._draw(sizes, pilot, labels.share.tickets(len(sizes), rng))
         if weights is not None:
             sizes *= weights > 0
         return never_empty(sizes, labels, rng)
 
 
-def _pilot_rows(labels: ek.Labels, rng: np.random.Generator) -> ek.Integers:
-    if labels.n_rows > _PILOT_ROWS:
-        rows = rng.integers(labels.n_rows, size=_PILOT_ROWS)
+def _pilot(sizes: ek.Floats, labels: ek.Labels, rng: np.random.Generator) -> ek.Floats:
+    share = labels.share
+    if (n_rows := share.count(len(sizes))) > _PILOT_ROWS:
+        rows = rng.integers(n_rows, size=_PILOT_ROWS) - share.first_row
+        rows = rows[(rows >= 0) & (rows < len(sizes))]
         rows = rows if labels.weights is None else rows[labels.weights[rows] > 0]
-        if len(rows) >= _PILOT_ROWS // 8:
-            return rows
-    return present_rows(labels)
+        if len(pilot := share.concatenate(sizes[rows])) >= _PILOT_ROWS // 8:
+            return pilot
+    return share.concatenate(sizes[present_rows(labels)])
 
 
 @ek.part("goss")

@@ -3,7 +3,7 @@
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.samplers.drawing import N_TICKETS, never_empty, share_of, tickets
+from ensemblekit_plugins.samplers.drawing import N_TICKETS, never_empty, share_of
 
 
 @ek.part("bootstrap")
@@ -31,13 +31,14 @@ class Subsample(ek.Sampler):
         default=0.8, above=0, at_most=1, doc="Each row's chance of being kept."
     )
 
+    @ek.heeds_share
     def sample(
         self, labels: ek.Labels, objective: ek.Objective | None, rng: np.random.Generator
     ) -> ek.Array:
         n_rows = labels.n_rows
         if self.fraction == 1:
             return np.ones(n_rows, dtype=bool)
-        kept = tickets(n_rows, rng) < int(self.fraction * N_TICKETS)
+        kept = labels.share.tickets(n_rows, rng) < int(self.fraction * N_TICKETS)
         if labels.weights is not None:
             kept &= labels.weights > 0
         return never_empty(kept, labels, rng)

@@ -1,7 +1,7 @@
 """Where one learner's trees are grown during one fit: shared bins, and growers to reuse."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import attrs
 import numpy as np
@@ -10,7 +10,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.trees.binning import bins_of
 from ensemblekit_plugins.trees.growing.direct import DirectGrower
 from ensemblekit_plugins.trees.growing.inputs import Inputs, inputs_for
-from ensemblekit_plugins.trees.growing.pooled import PooledGrower, pool_bytes
+from ensemblekit_plugins.trees.growing.pooled import PooledGrower, SharingGrower, pool_bytes
 from ensemblekit_plugins.trees.growing.state import Sapling, new_sapling
 from ensemblekit_plugins.trees.model import TreeModel
 from ensemblekit_plugins.trees.nodes import NO_SET
@@ -19,7 +19,8 @@ from ensemblekit_plugins.trees.settings import resolve_constraints, resolve_sett
 if TYPE_CHECKING:
     from ensemblekit_plugins.trees.learner import Tree
 
-MAX_ROWS = 2**28
+MAX_ROWS = 2**28  # in one process, or in all if rows are counted
+MAX_SHARED_ROWS = 2**32
 MAX_SPARSE_CELLS = 2**32  # each becomes a byte, stored or not
 
 # Pooled histograms pay while nodes are large and most columns are searched.
@@ -27,6 +28,8 @@ _POOLED_MAX_LEAVES = 2**12
 _POOLED_MAX_BYTES = 2**30
 _POOLED_MIN_SHARE_OF_COLUMNS = 0.25
 _CELLS_PER_THREAD = 2**14
+
+Grower: TypeAlias = PooledGrower | SharingGrower | DirectGrower
 
 _NO_SETS = np.zeros((0, 0), np.uint8)
 _UNCONSTRAINED = np.zeros(0, np.int8)
@@ -36,28 +39,37 @@ class Nursery:
     def __init__(
         self, learner: "Tree", features: ek.TrainingFeatures, for_classes: bool, context: ek.Context
     ) -> None:
-        _refuse_oversized(features)
+        _refuse_oversized(learner, features)
         self._learner = learner
         # A copy without the shared results, which hold this nursery and would form a cycle.
         self._features = attrs.evolve(features)
         self._columns = np.arange(len(features.columns))
         self._n_candidates = max(1, int(learner.colsample_bytree * len(self._columns)))
-        self._settings = resolve_settings(learner, features.n_rows, self._n_candidates, for_classes)
+        n_rows = features.share.count(features.n_rows)
+        self._settings = resolve_settings(learner, n_rows, self._n_candidates, for_classes)
         self._constraints = resolve_constraints(learner, features.columns)
         self._is_constrained = bool(self._settings["constrained"])
         self._bins = bins_of(features, learner.max_bins, context)
-        self._may_pool = self._suits_pooling()
-        self._idle: dict[object, list[PooledGrower | DirectGrower]] = defaultdict(list)
+        obstacle = self._obstacle_to_pooling()
+        if obstacle and not features.share.is_whole:
+            raise ek.SpecError(f"cannot be fitted on divided rows, as {obstacle}", "learner")
+        self._may_pool = not obstacle
+        self._idle: dict[object, list[Grower]] = defaultdict(list)
 
-    def _suits_pooling(self) -> bool:
+    def _obstacle_to_pooling(self) -> str | None:
         settings = self._settings
         leaves = min(self._learner.max_leaves or 2**40, 2 ** min(self._learner.max_depth or 40, 40))
-        return bool(
-            leaves <= _POOLED_MAX_LEAVES
-            and settings["max_features"] >= _POOLED_MIN_SHARE_OF_COLUMNS * self._n_candidates
-            and not (settings["random_splits"] or settings["entropy"])
-            and 0 < pool_bytes(self._bins, settings) <= _POOLED_MAX_BYTES
-        )
+        if leaves > _POOLED_MAX_LEAVES:
+            return f"its trees may have over {_POOLED_MAX_LEAVES} leaves; set max_leaves"
+        if settings["max_features"] < _POOLED_MIN_SHARE_OF_COLUMNS * self._n_candidates:
+            return "max_features is under a quarter of the columns; use colsample_bytree instead"
+        if settings["random_splits"] or settings["entropy"]:
+            return "its splitter or criterion is not the default; leave them out"
+        if not (size := pool_bytes(self._bins, settings)):
+            return "every feature is constant; add one that varies"
+        if size > _POOLED_MAX_BYTES:
+            return "its histograms would take over 1 GiB; lower max_bins or max_leaves"
+        return None
 
     def grow(
         self, target: ek.Target, context: ek.Context, wants_rest: bool
@@ -92,10 +104,12 @@ class Nursery:
 
     def _new_grower(
         self, pooled: bool, n_outputs: int, n_classes: int, context: ek.Context
-    ) -> PooledGrower | DirectGrower:
+    ) -> Grower:
         useful = max(1, self._bins.codes.size // _CELLS_PER_THREAD)
         n_shards = min(context.threads, useful) if pooled else 1
         tree = new_sapling(self._bins, self._settings, self._constraints, n_shards)
+        if not self._features.share.is_whole:
+            return SharingGrower(tree, self._bins, self._features, context)
         if pooled:
             return PooledGrower(tree, self._bins, self._features, context)
         return DirectGrower(tree, self._bins, self._features, context, n_outputs, n_classes)
@@ -120,9 +134,21 @@ class Nursery:
         return model.with_leaf_values(values) if self._is_constrained else model
 
 
-def _refuse_oversized(features: ek.Features) -> None:
+def _refuse_oversized(learner: "Tree", features: ek.TrainingFeatures) -> None:
+    n_rows = features.share.count(features.n_rows)
+    if n_rows > MAX_SHARED_ROWS:
+        raise ek.DataError(f"X has over {MAX_SHARED_ROWS:,} rows, a tree's limit; fit on a sample")
     if features.n_rows > MAX_ROWS:
-        raise ek.DataError(f"X has over {MAX_ROWS:,} rows, a tree's limit; fit on a sample")
+        raise ek.DataError(
+            f"X has over {MAX_ROWS:,} rows, a tree's limit in one process; "
+            "fit on a sample, or divide them among more workers"
+        )
+    if n_rows > MAX_ROWS and (learner.min_samples_leaf > 1 or learner.min_samples_split > 2):
+        raise ek.SpecError(
+            f"can count {MAX_ROWS:,} rows at most; use min_child_weight instead of "
+            "min_samples_leaf and min_samples_split",
+            "learner",
+        )
     if features.is_sparse and features.n_rows * len(features.columns) > MAX_SPARSE_CELLS:
         raise ek.DataError(
             f"X has {features.n_rows:,} rows by {len(features.columns):,} columns, but a tree "

@@ -13,9 +13,12 @@ from ensemblekit_plugins.trees.growing.state import SETTINGS, Constraints, new_r
 if TYPE_CHECKING:
     from ensemblekit_plugins.trees.learner import Tree
 
+ROWS_FOR_LONG_SUMS = 2**26  # above this, sums of 32 bits leave a row too few
+
 
 def resolve_settings(learner: "Tree", n_rows: int, n_candidates: int, for_classes: bool) -> Record:
     settings = new_record(SETTINGS)
+    settings["n_rows_in_all"], settings["wants_long_sums"] = n_rows, n_rows > ROWS_FOR_LONG_SUMS
     settings["max_depth"] = max_depth = min(learner.max_depth or n_rows, n_rows)
     settings["max_leaves"] = min(learner.max_leaves or n_rows, n_rows, 2 ** min(max_depth, 40))
     settings["best_first"] = learner.max_leaves is not None

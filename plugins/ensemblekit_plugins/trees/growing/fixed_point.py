@@ -10,9 +10,13 @@ import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine, summation
 from ensemblekit_plugins.kernels.primitives import Pointer, Record, at, pointer_to
-from ensemblekit_plugins.trees.growing.state import CHUNK, Sapling
+from ensemblekit_plugins.trees.growing.state import CHUNK, N_MAGNITUDES, Sapling
 
 _TINY = 1e-290
+_HUGE = 1.7e308
+_LEAST_EXPONENT = -1080
+_BITS_PER_MAGNITUDE = 16
+_BITS_KEPT = 24
 
 
 @inline
@@ -58,6 +62,28 @@ def measure(tree: Sapling, shard: int) -> None:
 
 
 @subroutine
+def total_chunks(tree: Sapling) -> None:
+    """Round the chunks' sums up to whole numbers of a unit that suits each, and add those."""
+    totals, sums = at(tree.totals, 0), at(tree.chunk_sums, 0)
+    for place in range(tree.totals.size):
+        totals[place] = 0
+    for place in range(tree.chunk_sums.size):
+        fraction, exponent = math.frexp(sums[place] if sums[place] < _HUGE else _HUGE)
+        magnitude, shift = divmod(exponent - _LEAST_EXPONENT, _BITS_PER_MAGNITUDE)
+        totals[place % 5 * N_MAGNITUDES + magnitude] += math.ceil(fraction * 2**_BITS_KEPT) << shift
+
+
+@subroutine
+def _total(tree: Sapling, kind: int) -> float:
+    total, amounts = 0.0, at(tree.totals, kind * N_MAGNITUDES)
+    for magnitude in range(N_MAGNITUDES):
+        if amounts[magnitude]:
+            unit = magnitude * _BITS_PER_MAGNITUDE + _LEAST_EXPONENT - _BITS_KEPT
+            total += math.ldexp(1.0 * amounts[magnitude], unit)
+    return total if total < _HUGE else np.inf
+
+
+@subroutine
 def _power_of_two_below(value: float) -> float:
     return float(np.exp2(np.floor(np.log2(value))))
 
@@ -65,12 +91,9 @@ def _power_of_two_below(value: float) -> float:
 @subroutine
 def choose_scales(tree: Sapling, limit: float) -> None:
     """Make every sum stay below `limit`, and state the settings in the same units."""
-    sizes = squares = curvature = weight = count = 0.0
-    for chunk in range(len(tree.chunk_sums)):
-        sums = at(tree.chunk_sums, chunk * 5)
-        sizes, squares, curvature = sizes + sums[0], squares + sums[1], curvature + sums[2]
-        weight, count = weight + sums[3], count + sums[4]
-    rules, n_rows = tree.rules, tree.n_rows
+    sizes, squares, curvature = _total(tree, 0), _total(tree, 1), _total(tree, 2)
+    weight, count = _total(tree, 3), _total(tree, 4)
+    rules, n_rows = tree.rules, tree.settings.n_rows_in_all
     rules.refinement = _power_of_two_below(max(1.0, weight / max(n_rows, 2**16)))
     rounding = 2.0 * (n_rows + weight / rules.refinement)  # the most that it can add to a sum
     room, rules.fine_scale = limit - rounding, limit / rounding

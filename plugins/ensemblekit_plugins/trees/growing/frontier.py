@@ -10,6 +10,7 @@ from ensemblekit_plugins.trees.growing.partition import rows_of
 from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET
 
+_SEED_MULTIPLIER = 6364136223846793005
 _JUST_PAST_MIDWAY = 0.500001  # so that a value exactly midway goes left, however it was rounded
 
 
@@ -30,6 +31,15 @@ def draw_column(tree: Sapling, drawn: int) -> int:
     pick = drawn + int(random_fraction(tree) * (tree.task.n_candidates - drawn))
     pool[drawn], pool[pick] = pool[pick], pool[drawn]
     return int(pool[drawn])
+
+
+@subroutine
+def start_own_draws(tree: Sapling, node: int) -> None:
+    """Make the node's draws depend on its path alone, and not on the nodes searched before it."""
+    tree.progress.random, place = tree.drafts[node].seed, 0
+    for column in range(len(tree.in_use)):
+        if tree.in_use[column]:
+            tree.candidates[place], place = column, place + 1
 
 
 @inline
@@ -59,6 +69,7 @@ def plant(tree: Sapling, gradient: float, hessian: float, count: float) -> None:
     """Start a new tree whose root has these sums."""
     tree.progress.n_nodes, tree.progress.n_open, tree.progress.random = 0, 0, tree.task.seed
     _add_node(tree, gradient, hessian, count, 0)
+    tree.drafts[0].seed = tree.task.seed
     for word in range(tree.node_groups.shape[1]):
         at(tree.node_groups, 0)[word] = -1
 
@@ -70,16 +81,22 @@ def is_full(tree: Sapling) -> bool:
 
 @subroutine
 def may_split(tree: Sapling, node: int) -> bool:
+    return has_room(tree, node) and is_mixed(tree, node)
+
+
+@subroutine
+def has_room(tree: Sapling, node: int) -> bool:
+    """Whether the limits on depth, leaves and size allow the node two children."""
     draft, rules = tree.drafts[node], tree.rules
     if is_full(tree) or draft.depth >= tree.settings.max_depth:
         return False
     if draft.hessian < 2 * rules.min_hessian:
         return False
-    return draft.count >= max(2 * rules.min_count, rules.min_split_count) and _is_mixed(tree, node)
+    return bool(draft.count >= max(2 * rules.min_count, rules.min_split_count))
 
 
 @subroutine
-def _is_mixed(tree: Sapling, node: int) -> bool:
+def is_mixed(tree: Sapling, node: int) -> bool:
     """Whether the node's rows differ in their targets. Usually its second row tells."""
     values = pointer_to(tree.task.values, np.float64)
     hessians = pointer_to(tree.task.hessians or tree.task.values, np.float64)
@@ -115,7 +132,10 @@ def offer(tree: Sapling, node: int, gain: float) -> bool:
 
 
 @subroutine
-def _take_best(tree: Sapling) -> int:
+def take_best(tree: Sapling) -> int:
+    """The best queued node, or -1 if the tree is complete."""
+    if tree.progress.n_open == 0 or is_full(tree):
+        return -1
     queue, drafts = at(tree.queue, 0), tree.drafts
     tree.progress.n_open -= 1
     best, size, place = queue[0], tree.progress.n_open, 0
@@ -133,20 +153,26 @@ def _take_best(tree: Sapling) -> int:
 @subroutine
 def split_next(tree: Sapling) -> int:
     """Give the best queued node two children and return it, or -1 if the tree is complete."""
-    if tree.progress.n_open == 0 or is_full(tree):
-        return -1
-    node = _take_best(tree)
+    node = take_best(tree)
+    if node >= 0:
+        split(tree, node)
+    return node
+
+
+@subroutine
+def split(tree: Sapling, node: int) -> None:
     draft, depth = tree.drafts[node], tree.drafts[node].depth + 1
     gradient, hessian, count = draft.left_gradient, draft.left_hessian, draft.left_count
     tree.nodes[node].child = _add_node(tree, gradient, hessian, count, depth)
     _add_node(tree, draft.gradient - gradient, draft.hessian - hessian, draft.count - count, depth)
+    for side in range(2):
+        tree.drafts[tree.nodes[node].child + side].seed = draft.seed * _SEED_MULTIPLIER + 1 + side
     if tree.columns[tree.nodes[node].column].is_category:
         tree.nodes[node].category_set, tree.nodes[node].threshold = node, 0.0
     else:
         _place_threshold(tree, node)
     if tree.settings.constrained or tree.node_groups.shape[1]:
         _pass_on_constraints(tree, node)
-    return node
 
 
 @subroutine

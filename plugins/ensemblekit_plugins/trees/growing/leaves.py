@@ -64,12 +64,14 @@ def label_sample(tree: Sapling, shard: int) -> None:
     task, rules, finer = tree.task, tree.rules, tree.rules.leaf_scale
     gradients, curvatures = _sums(tree, shard, _GRADIENT), _sums(tree, shard, _HESSIAN)
     counts, is_weighted = _sums(tree, shard, _COUNT), task.weights != 0 or task.repeats != 0
+    for leaf in range(tree.progress.n_nodes // 2 + 1):
+        gradients[leaf] = curvatures[leaf] = counts[leaf] = 0
     for node in range(tree.progress.n_nodes):
         if tree.nodes[node].column == LEAF:
             leaf, n_rows = tree.nodes[node].child, _label(tree, shard, SAMPLE, node)
             n_rows = 0 if is_weighted else n_rows  # weighted rows are added up below
-            gradients[leaf], counts[leaf] = 0, int(n_rows * rules.count_scale * finer)
-            curvatures[leaf] = 0 if task.hessians else int(n_rows * rules.hessian_scale * finer)
+            counts[leaf] += int(n_rows * rules.count_scale * finer)
+            curvatures[leaf] += 0 if task.hessians else int(n_rows * rules.hessian_scale * finer)
     first, stop = shard_range(tree, shard)
     for start in range(first, stop, CHUNK):
         values, hessians, weights, repeats = chunk_of(tree, start)

@@ -1,6 +1,6 @@
 """A tree while it grows. Its memory is allocated once and reused by the trees that follow."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from ensemblekit_plugins.kernels.primitives import Record
 from ensemblekit_plugins.trees.binning import Bins
 from ensemblekit_plugins.trees.nodes import NODE
 
-# Rows are summed in chunks of this size, whatever the number of threads.
-CHUNK = 512
+# Rows are summed in chunks of this size, whatever the number of threads or processes.
+CHUNK = ek.Share.ALIGNMENT
+# Each of the five sums that the scales depend on is kept in this many ranges of magnitude.
+N_MAGNITUDES = 132
 # Each shard's rows are in two groups: the sample, and the rest, which only needs its leaves.
 SAMPLE, REST = 0, 1
 
@@ -25,7 +27,8 @@ def record(floats: str = "", integers: str = "") -> np.dtype[np.void]:
 # What the user asked for.
 SETTINGS = record(
     "min_samples_leaf min_samples_split category_penalty",
-    "max_depth max_leaves best_first max_features random_splits entropy constrained",
+    "max_depth max_leaves best_first max_features random_splits entropy constrained "
+    "n_rows_in_all wants_long_sums",
 )
 
 # What this tree is fitted to. The last five are addresses of arrays, or zero for all ones.
@@ -47,7 +50,7 @@ PROGRESS = record(integers="n_nodes n_open random")
 # A node's sums, the bounds on its value, and its best split so far.
 DRAFT = record(
     "gradient hessian count lowest highest left_gradient left_hessian left_count priority",
-    "depth last_left_bin first_right_bin saw_missing histogram",
+    "depth last_left_bin first_right_bin saw_missing histogram seed",
 )
 
 
@@ -73,6 +76,7 @@ class Sapling(NamedTuple):
     leaf_sums: ek.Array  # (shards, 3, leaves): gradients, hessians and counts
     leaf_values: ek.Floats
     chunk_sums: ek.Floats
+    totals: ek.Array  # (5, magnitudes): the chunks' sums as whole numbers
     ones: ek.Floats
     columns: ek.Array  # this and the next three are those of the `Bins`
     edges: ek.Floats
@@ -89,26 +93,16 @@ def new_record(dtype: np.dtype[np.void]) -> Record:
 
 def new_sapling(bins: Bins, settings: Record, constraints: Constraints, n_shards: int) -> Sapling:
     n_columns, n_rows = bins.codes.shape
-    capacity = 2 * int(settings["max_leaves"])
-    most_levels = int(np.max(bins.columns["n_bins"] * bins.columns["is_category"]))
     return Sapling(
-        settings=settings,
+        **_room_for_nodes(settings, bins.columns, constraints, n_shards),
         task=new_record(TASK),
         rules=new_record(RULES),
-        progress=new_record(PROGRESS),
-        nodes=np.zeros(capacity, NODE),
-        drafts=aligned_zeros((capacity,), DRAFT),
-        queue=np.zeros(capacity, np.int32),
-        sets=np.zeros((capacity, 2, -(-most_levels // 8)), np.uint8),
-        node_groups=np.zeros((capacity, constraints.column_groups.shape[1]), np.int64),
         candidates=np.zeros(n_columns, np.int64),
         in_use=np.zeros(n_columns, np.bool_),
         # Loops read a little past a node's last row, to prefetch.
         rows=aligned_zeros((2, n_rows + 64), np.uint32),
-        spans=aligned_zeros((n_shards, 2, capacity + 8, 2), np.uint32),
-        leaf_sums=aligned_zeros((n_shards, 3, capacity // 2 + 8), np.int64),
-        leaf_values=np.zeros(capacity // 2),
         chunk_sums=np.zeros((-(-n_rows // CHUNK), 5)),
+        totals=np.zeros((5, N_MAGNITUDES), np.int64),
         ones=np.ones(CHUNK),
         columns=bins.columns,
         edges=bins.edges,
@@ -118,3 +112,28 @@ def new_sapling(bins: Bins, settings: Record, constraints: Constraints, n_shards
         n_rows=n_rows,
         constraints=constraints,
     )
+
+
+def with_settings(tree: Sapling, settings: Record) -> Sapling:
+    """A sapling with nodes of its own, which shares the other's task, scales and rows."""
+    room = _room_for_nodes(settings, tree.columns, tree.constraints, len(tree.spans))
+    return tree._replace(**room)
+
+
+def _room_for_nodes(
+    settings: Record, columns: ek.Array, constraints: Constraints, n_shards: int
+) -> dict[str, Any]:
+    capacity = 2 * int(settings["max_leaves"])
+    most_levels = int(np.max(columns["n_bins"] * columns["is_category"]))
+    return {
+        "settings": settings,
+        "progress": new_record(PROGRESS),
+        "nodes": np.zeros(capacity, NODE),
+        "drafts": aligned_zeros((capacity,), DRAFT),
+        "queue": np.zeros(capacity, np.int32),
+        "sets": np.zeros((capacity, 2, -(-most_levels // 8)), np.uint8),
+        "node_groups": np.zeros((capacity, constraints.column_groups.shape[1]), np.int64),
+        "spans": aligned_zeros((n_shards, 2, capacity + 8, 2), np.uint32),
+        "leaf_sums": aligned_zeros((n_shards, 3, capacity // 2 + 8), np.int64),
+        "leaf_values": np.zeros(capacity // 2),
+    }

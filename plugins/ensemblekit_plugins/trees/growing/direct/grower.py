@@ -22,7 +22,7 @@ from ensemblekit_plugins.trees.growing.direct.gathering import (
 )
 from ensemblekit_plugins.trees.growing.direct.scanning import scan_column, score_without_split
 from ensemblekit_plugins.trees.growing.direct.tallying import tally
-from ensemblekit_plugins.trees.growing.fixed_point import choose_scales, measure
+from ensemblekit_plugins.trees.growing.fixed_point import choose_scales, measure, total_chunks
 from ensemblekit_plugins.trees.growing.frontier import (
     draw_column,
     may_split,
@@ -76,6 +76,7 @@ def _grow(sapling: Sapling, tallies: Tallies, inputs: Inputs, is_new: bool) -> b
         point_at(tree, by_reference(inputs))
         measure(tree, 0)
         list_rows(tree, 0)
+        total_chunks(tree)
         choose_scales(tree, SUM_LIMIT)
         plant(tree, *convert_rows(tree, work))
         _search(tree, work, 0)

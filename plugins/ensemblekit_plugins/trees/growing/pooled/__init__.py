@@ -4,5 +4,6 @@ Only a split's smaller child is tallied; the larger one's histogram is its paren
 """
 
 from ensemblekit_plugins.trees.growing.pooled.grower import PooledGrower, pool_bytes
+from ensemblekit_plugins.trees.growing.pooled.sharing import SharingGrower
 
-__all__ = ["PooledGrower", "pool_bytes"]
+__all__ = ["PooledGrower", "SharingGrower", "pool_bytes"]

@@ -1,7 +1,8 @@
 """A row's sums packed into one int64, so that tallying it is one addition.
 
 The first word holds the gradient over the hessian, 32 bits each. A tree that needs them gets a
-second, wide word: the gradient's further bits over the row count.
+second, wide word: the gradient's further bits over the row count. A huge table has long cells
+instead: a whole word for the hessian, and the second for the gradient.
 """
 
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from ensemblekit_plugins.trees.growing.pooled.bundles import Lanes
 from ensemblekit_plugins.trees.growing.state import CHUNK, Sapling, record
 
 SUM_LIMIT = 2.0**31 - 1
+LONG_SUM_LIMIT = 2.0**51
 LOW_HALF = 2**32 - 1
 # A scan takes this many cells at a time, so each column's cells are padded to a multiple.
 STEP = 16
@@ -28,7 +30,7 @@ STEP = 16
 _COARSE = 32
 
 # What the team is to do next, and the form of this tree's cells.
-JOB = record("fine_scale", "kind node smaller larger scan_smaller scan_larger wide n_groups")
+JOB = record("fine_scale", "kind node smaller larger scan_smaller scan_larger wide long n_groups")
 # A column's best split in one node.
 CANDIDATE = record("score", "cut missing_left")
 # A run of lanes in one block of codes, which one task tallies and scans.
@@ -62,6 +64,8 @@ def pack(high: float, low: float) -> int:
 @inline
 def unpack(work: Histograms, word: int, wide_word: int) -> tuple[float, float, float]:
     """A cell's gradient, hessian and count. Without a wide word, the hessian stands for both."""
+    if work.job.long:
+        return 1.0 * wide_word, 1.0 * word, 1.0 * word
     gradient, hessian = 1.0 * (word >> 32), 1.0 * (word & LOW_HALF)
     if not work.job.wide:
         return gradient, hessian, hessian
@@ -73,7 +77,7 @@ def unpack(work: Histograms, word: int, wide_word: int) -> tuple[float, float, f
 def pack_rows(tree: Sapling, work: Histograms, shard: int) -> None:
     first, stop = shard_range(tree, shard)
     rules, wide, fine_scale = tree.rules, work.job.wide, work.job.fine_scale
-    gradient_scale = signed_scale(tree)
+    gradient_scale, is_long = signed_scale(tree), work.job.long
     hessian_scale, count_scale, refinement = (
         rules.hessian_scale,
         rules.count_scale,
@@ -88,12 +92,13 @@ def pack_rows(tree: Sapling, work: Histograms, shard: int) -> None:
             gradient = to_fixed(scaled, weight, refinement)
             hessian = to_fixed(hessians[row] * hessian_scale, weight, refinement)
             hessian = max(hessian, 1.0 if weight > 0 else 0.0)
-            word = pack(gradient, hessian)
+            word = int(hessian) if is_long else pack(gradient, hessian)
             total += word
             coarse += int(hessian) if (scaled != 0) & (abs(gradient) < _COARSE) else 0
             if wide:
                 fine = np.rint((scaled * weight - gradient) * fine_scale) if weight > 0 else 0.0
                 wide_word = pack(fine, np.rint(repeats[row] * count_scale))
+                wide_word = int(gradient) if is_long else wide_word
                 words[2 * row], words[2 * row + 1] = word, wide_word
                 wide_total += wide_word
             else:

@@ -43,8 +43,8 @@ class PooledGrower:
         self, tree: Sapling, bins: Bins, features: ek.TrainingFeatures, context: ek.Context
     ) -> None:
         self.tree = tree
-        self._work = _new_histograms(tree, bins, features, context)
-        self._team = Team(len(tree.spans), len(self._work.panels) + 2 * len(tree.spans))
+        self._work = new_histograms(tree, bins, features, context)
+        self._team = new_team(tree, self._work)
         self._dismiss = features.n_rows > _ROWS_TO_KEEP_HELPERS
         self._assist = functools.partial(_assist, tree, self._work, self._team.board)
 
@@ -57,12 +57,16 @@ def _assist(tree: Sapling, work: Histograms, board: ek.Array, member: int) -> No
     grow(tree, work, Inputs(), board, member, False)
 
 
+def new_team(tree: Sapling, work: Histograms) -> Team:
+    return Team(len(tree.spans), len(work.panels) + 2 * len(tree.spans))
+
+
 def _blocks_of_lanes(bins: Bins, context: ek.Context) -> tuple[Lanes, ek.Array]:
     layout, codes = lay_out_lanes(bins)
     return layout, in_blocks(codes, context)
 
 
-def _new_histograms(
+def new_histograms(
     tree: Sapling, bins: Bins, features: ek.TrainingFeatures, context: ek.Context
 ) -> Histograms:
     n_threads = len(tree.spans)

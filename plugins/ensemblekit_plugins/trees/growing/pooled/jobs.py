@@ -106,12 +106,21 @@ def do_task(tree: Sapling, work: Histograms, task: int, member: int) -> None:
 
 
 @subroutine
-def take_tasks(tree: Sapling, work: Histograms, board: ek.Array, notice: int, member: int) -> None:
+def _take_tasks(tree: Sapling, work: Histograms, board: ek.Array, notice: int, member: int) -> None:
     for attempt in range(team.task_count(notice)):
         task = team.claim(board, notice, member, attempt)
         if task >= 0:
             do_task(tree, work, task, member)
             team.report(board, 1)
+
+
+@subroutine
+def assist(tree: Sapling, work: Histograms, board: ek.Array, member: int) -> None:
+    """Take tasks as a helper, until dismissed."""
+    notice = team.await_notice(board, team.first_notice(board), member)
+    while notice != team.DISMISSED:
+        _take_tasks(tree, work, board, notice, member)
+        notice = team.await_notice(board, notice, member)
 
 
 @subroutine
@@ -122,7 +131,7 @@ def run(
     work.job.kind = kind
     if shared:
         notice = team.post(board, n_tasks)
-        take_tasks(tree, work, board, notice, 0)
+        _take_tasks(tree, work, board, notice, 0)
         team.await_tasks(board, notice)
     else:
         for task in range(n_tasks):

@@ -53,6 +53,45 @@ def _halves(words: Pointer, extra: int, total: int) -> tuple[Vector, Vector, Vec
 
 
 @inline
+def _packed_sides(
+    rules: Record, job: Record, sums: Sums, first: int, extras: tuple[int, int], wide: bool
+) -> tuple[Vector, tuple[Vector, Vector, Vector, Vector]]:
+    """Which of a vector of cuts are allowed, and both sides' gradients and hessians."""
+    total, wide_total = sums.words[sums.n_bins], sums.wide_words[sums.n_bins]
+    min_count = int(np.ceil(rules.min_count))
+    min_hessian = max(int(np.ceil(rules.min_hessian)), 0 if wide else min_count)
+    high, left_h, other_high, right_h = _halves(at(sums.words, first), extras[0], total)
+    left, right = convert(high, np.float32), convert(other_high, np.float32)
+    # The padding past the last bin, plus the missing rows, could overflow.
+    allowed = (left_h >= min_hessian) & (left_h <= (total & LOW_HALF) - min_hessian)
+    if wide:
+        fine_unit = 1 / job.fine_scale if job.fine_scale else 0.0
+        high, left_n, other_high, right_n = _halves(
+            at(sums.wide_words, first), extras[1], wide_total
+        )
+        left = left + convert(high, np.float32) * fine_unit
+        right = right + convert(other_high, np.float32) * fine_unit
+        allowed = allowed & (left_n >= min_count) & (right_n >= min_count)
+    return allowed, (left, convert(left_h, np.float32), right, convert(right_h, np.float32))
+
+
+@inline
+def _long_sides(
+    rules: Record, sums: Sums, first: int, extras: tuple[int, int]
+) -> tuple[Vector, tuple[Vector, Vector, Vector, Vector]]:
+    least = int(np.ceil(max(rules.min_hessian, rules.min_count)))
+    left_h = load(at(sums.words, first), STEP) + extras[0]
+    left = load(at(sums.wide_words, first), STEP) + extras[1]
+    right, right_h = sums.wide_words[sums.n_bins] - left, sums.words[sums.n_bins] - left_h
+    return (left_h >= least) & (right_h >= least), (
+        convert(left, np.float32),
+        convert(left_h, np.float32),
+        convert(right, np.float32),
+        convert(right_h, np.float32),
+    )
+
+
+@inline
 def _best_cut(
     rules: Record,
     job: Record,
@@ -62,32 +101,19 @@ def _best_cut(
     wide: bool,
     plain: bool,
 ) -> tuple[float, int]:
-    words, wide_words, n_bins = sums
-    total, wide_total = words[n_bins], wide_words[n_bins]
-    extra = (total - words[n_bins - 1]) * missing_left
-    wide_extra = (wide_total - wide_words[n_bins - 1]) * missing_left
-    min_count = int(np.ceil(rules.min_count))
-    min_hessian = max(int(np.ceil(rules.min_hessian)), 0 if wide else min_count)
-    fine_unit = 1 / job.fine_scale if job.fine_scale else 0.0
+    word, wide_word = _cell(sums, sums.n_bins)
+    extras = word * missing_left, wide_word * missing_left
     best, best_first = repeat(np.float32(-np.inf), STEP), repeat(np.int32(0), STEP)
-    for first in range(0, n_bins, STEP):
-        high, left_h, other_high, right_h = _halves(at(words, first), extra, total)
-        left, right = convert(high, np.float32), convert(other_high, np.float32)
-        # The padding past the last bin, plus the missing rows, could overflow.
-        allowed = (left_h >= min_hessian) & (left_h <= (total & LOW_HALF) - min_hessian)
-        if wide:
-            high, left_n, other_high, right_n = _halves(
-                at(wide_words, first), wide_extra, wide_total
-            )
-            left = left + convert(high, np.float32) * fine_unit
-            right = right + convert(other_high, np.float32) * fine_unit
-            allowed = allowed & (left_n >= min_count) & (right_n >= min_count)
-        sides = left, convert(left_h, np.float32), right, convert(right_h, np.float32)
+    for first in range(0, sums.n_bins, STEP):
+        if not plain and job.long:
+            allowed, sides = _long_sides(rules, sums, first, extras)
+        else:
+            allowed, sides = _packed_sides(rules, job, sums, first, extras, wide)
         score = plain_score(*sides, terms) if plain else split_score(*sides, terms)
         better = allowed & (score > best)
         best, best_first = where(better, score, best), where(better, first, best_first)
-    top = largest(best)
-    return top, smallest(where(best == top, best_first + convert(counting(STEP), np.int32), n_bins))
+    top, cuts = largest(best), best_first + convert(counting(STEP), np.int32)
+    return top, smallest(where(best == top, cuts, sums.n_bins))
 
 
 @subroutine
@@ -96,7 +122,7 @@ def _scan(rules: Record, job: Record, sums: Sums, terms: Terms, candidate: Recor
     has_missing = sums.words[sums.n_bins] != sums.words[sums.n_bins - 1]
     for side in range(1 + has_missing):
         # Constant flags give the common cases loops of their own.
-        if not terms.plain:
+        if job.long or not terms.plain:
             score, cut = _best_cut(rules, job, sums, terms, side == 1, job.wide != 0, False)
         elif job.wide:
             score, cut = _best_cut(rules, job, sums, terms, side == 1, True, True)
