@@ -21,6 +21,7 @@ from ensemblekit.support.layout import number
 
 MOST_TABLE_ROWS = 200
 _LISTED_LEVELS = 5
+_DOMINANT_SHARE, _FEWEST_RIVALS = 0.9, 5
 
 
 def render(scored: Scored, title: str | None, seed: int) -> str:
@@ -40,6 +41,8 @@ def render(scored: Scored, title: str | None, seed: int) -> str:
         is_weighted=scored.labels.weights is not None,
         scores=scored.scores(),
         baseline=_baseline(scored),
+        has_offset=scored.labels.offset is not None,
+        dominant=_dominant(summary.shares(model)),
         facts=summary.facts(model),
         diagram=summary.diagram(model.learner),
         diagram_style=summary.STYLE,
@@ -60,12 +63,23 @@ def _spec(learner: Learner) -> str:
 
 
 def _baseline(scored: Scored) -> dict[str, float]:
-    """The scores of giving every row the mean of these rows' targets."""
-    if scored.model.outputs:
+    """The scores of the best answer that heeds no feature. It does heed an offset or exposure."""
+    labels, loss = scored.labels, scored.model.learner.implied_loss()
+    if scored.model.outputs or (labels.offset is not None and not loss):
         return {}
-    weights, shape = scored.labels.weights, scored.predictions.shape
-    means = [np.average(scored.truth(at), weights=weights) for at in range(shape[1])]
+    if loss and (labels.offset is not None or labels.task == "regression"):
+        loss = loss.settled(labels)
+        scores = labels.scores_from(loss.start(labels)).reshape(labels.n_rows, -1)
+        return scored.scores(loss.inverse_link(scores))
+    shape = scored.predictions.shape
+    means = [np.average(scored.truth(at), weights=labels.weights) for at in range(shape[1])]
     return scored.scores(np.broadcast_to(means, shape))
+
+
+def _dominant(shares: dict[str, float]) -> dict[str, float]:
+    """A feature that all but decides the target, as one that was recorded after it does."""
+    has_rivals = len(shares) >= _FEWEST_RIVALS
+    return {name: it for name, it in shares.items() if has_rivals and it > _DOMINANT_SHARE}
 
 
 def _classes(scored: Scored) -> list[dict[str, Any]]:

@@ -44,10 +44,11 @@ def sections(scored: Scored, seed: int) -> list[Section]:
     """Those that have something to show for this model."""
     explanation = _explanation(scored, seed)
     averaged = scored.sample(DEPENDENCE_ROWS, seed)
+    shuffled = scored.sample(SHUFFLED_ROWS, seed)
     found = [
         Section("errors", "Errors", "", [*_errors(scored)]),
         Section("learning", "Learning curve", "", [*_learning(scored.sample(CURVE_ROWS, seed))]),
-        Section("importance", "Importance", "", [*_importance(scored.sample(SHUFFLED_ROWS, seed))]),
+        Section("importance", "Importance", "", [*_importance(shuffled, seed)]),
         Section("shap", "SHAP summary", _shap_note(explanation), [*_shap(scored, explanation)]),
         Section(
             "dependence",
@@ -77,9 +78,18 @@ def _rows(scored: Scored) -> str:
 
 
 def _errors(scored: Scored) -> Iterator[Panel]:
-    both, loss = (scored.model, scored), scored.model.learner.implied_loss()
+    loss = scored.model.learner.implied_loss()
     if loss and loss.uses("groups"):  # it orders each group's rows, and estimates no target
         return
+    if scored.model.classes is not None:
+        yield from _errors_of_classes(scored)
+        return
+    for output in scored.output_names[:MOST_OUTPUTS] if scored.labels.y.ndim == 2 else [None]:
+        yield from _errors_of_numbers(scored, output)
+
+
+def _errors_of_classes(scored: Scored) -> Iterator[Panel]:
+    both = scored.model, scored
     caption = "Numbers of rows, shaded by their share of the actual class."
     yield from _panel("Confusion", caption, plots.confusion, *both)
     some = " The commonest classes are shown." * (scored.predictions.shape[1] > 3)
@@ -87,12 +97,21 @@ def _errors(scored: Scored) -> Iterator[Panel]:
     yield from _panel("Calibration", caption, plots.calibration, *both)
     caption = "At each threshold: how much of a class is found, and of the rest let in."
     yield from _panel("ROC curve", caption, plots.roc, *both)
-    has_several = scored.labels.y.ndim == 2
-    for output in scored.output_names[:MOST_OUTPUTS] if has_several else [None]:
+
+
+def _errors_of_numbers(scored: Scored, output: str | None) -> Iterator[Panel]:
+    both = scored.model, scored
+    if (scored.labels.y == 0).mean() > 0.5:  # as with claims, where single rows show nothing
+        caption = (
+            "Each dot is a tenth of the rows, by prediction. A good model keeps to the diagonal, "
+            "and spreads them far along it."
+        )
+        yield from _panel("Predicted and actual", caption, plots.lift, *both, output=output)
+    else:
         caption, plot = "A perfect model keeps to the diagonal.", plots.predicted_and_actual
         yield from _panel("Predicted and actual", caption, plot, *both, output=output)
-        caption = "The line is the mean error of each tenth of the rows. It should stay near zero."
-        yield from _panel("Residuals", caption, plots.residuals, *both, output=output)
+    caption = "The line is the mean error of each tenth of the rows. It should stay near zero."
+    yield from _panel("Residuals", caption, plots.residuals, *both, output=output)
 
 
 def _learning(scored: Scored) -> Iterator[Panel]:
@@ -102,7 +121,7 @@ def _learning(scored: Scored) -> Iterator[Panel]:
     yield from _panel("During the fit", caption, plots.validation_curve, scored.model)
 
 
-def _importance(scored: Scored) -> Iterator[Panel]:
+def _importance(scored: Scored, seed: int) -> Iterator[Panel]:
     model = scored.model
     if any((shares := summary.shares(model)).values()):
         caption = "How much the fit relied on each feature, on its training rows."
@@ -111,7 +130,7 @@ def _importance(scored: Scored) -> Iterator[Panel]:
     # The usual metrics judge estimates of the target, which quantiles and ranks are not.
     if can_shuffle and {"rmse", "log_loss"} & {*scored.scores()} and not model.outputs:
         roles = scored.roles("y", "sample_weight", *_OFFSETS)
-        shuffled = model.permutation_importance(scored.data.table, **roles, n_repeats=3)
+        shuffled = model.permutation_importance(scored.data.table, **roles, n_repeats=3, seed=seed)
         caption = f"How much worse {_rows(scored)} score with one feature shuffled."
         yield from _panel("On this data", caption, plots.importances, shuffled)
 

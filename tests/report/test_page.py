@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.metrics import mean_poisson_deviance
 
 import ensemblekit as ek
 from ensemblekit.cli import main
@@ -65,7 +66,7 @@ def test_the_page_has_every_section_and_the_models_scores(odd):
     page = (odd / "page.html").read_text(encoding="utf-8")
     assert len(section_keys(odd / "page.html")) == 8
     assert f"<b>{ek.load(odd / 'm.ek').evaluate(odd / 'd.csv')['accuracy']:.4f}</b>" in page
-    assert not re.search("<script|<img|<b>y", page)
+    assert not re.search('<script|<img|<b>y|class="caution', page)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
@@ -104,6 +105,20 @@ def test_other_kinds_of_model(odd, tmp_path, monkeypatch, spec, data, y, roles, 
         monkeypatch.setattr(sections, limit, 25)
     ek.fit(spec, data, y, **roles).report(data, y, path=tmp_path / "page.html", **roles)
     assert section_keys(odd / "page.html") - section_keys(tmp_path / "page.html") == lacks
+
+
+def test_claims_get_a_baseline_with_exposure_and_a_leak_is_pointed_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(sections, "DEPENDENCE_PLOTS", 0)
+    rng = np.random.default_rng(0)
+    years, table = rng.uniform(0.01, 1, 400), {name: rng.random(400) for name in "abcd"}
+    claims = rng.poisson(years)
+    table["paid"] = claims / years
+    model = ek.fit(SMALL | {"loss": "poisson"}, table, claims, exposure=years)
+    model.report(table, claims, exposure=years, path=tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    expected = mean_poisson_deviance(claims, years * claims.sum() / years.sum())
+    assert float(re.search(r"baseline ([\d.]+)", page)[1]) == pytest.approx(expected, abs=1e-4)
+    assert '<p class="caution"><b>paid</b>' in page and "mean actual" in page
 
 
 def test_an_unregistered_learner_has_a_page_without_a_spec(tmp_path):

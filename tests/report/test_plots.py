@@ -65,6 +65,13 @@ def test_residuals_on_the_users_own_axes():
     assert dict(matplotlib.rcParams.copy()) == before
 
 
+def test_lift_averages_each_tenth():
+    model = ek.fit("linear", X, AMOUNTS)
+    order = np.argsort(said := model.predict(X))
+    expected = [it[order].reshape(10, -1).mean(axis=1) for it in (said, AMOUNTS)]
+    assert_allclose(plots.lift(model, X, AMOUNTS).axes[0].lines[0].get_data(), expected)
+
+
 def test_the_shap_summary_has_a_dot_for_every_value(model):
     explanation = model.explain(np.where(X > 1, np.nan, X))
     dots = plots.shap_summary(explanation).axes[0].collections[0].get_offsets()
@@ -77,6 +84,15 @@ def test_a_tree_shows_conditions_shares_and_values(name):
     left, right, root = (it.replace("\n", " ") for it in texts(plots.tree(model)))
     assert left.endswith("≤ 100 33.3% · value 200.0") and root == "all rows"
     assert right.endswith("> 100 or missing 66.7% · value 300.2")
+
+
+def test_a_tree_is_cut_at_a_depth_and_speaks_of_dates_and_booleans():
+    days = np.datetime64("2024-01-01") + np.arange(8) // 2 * 2
+    table = {"day": days, "paid": np.arange(8) % 2 == 1}
+    model = ek.fit("tree", table, np.array([0, 10, 1, 11, 100, 110, 101, 111.5]))
+    drawn = [it.replace("\n", " ") for it in texts(plots.tree(model, depth=2))]
+    assert len(drawn) == 7 and drawn[2].startswith("day ≤ 2024-01-04")
+    assert drawn[1].startswith("paid is true") and drawn[1].endswith("25.0% · 2 leaves")
 
 
 def test_a_plot_that_does_not_apply_says_so(model):

@@ -11,6 +11,7 @@ from ensemblekit.report.plots.effects import dependence, importances, shap_summa
 from ensemblekit.report.plots.quality import (  # noqa: E402
     calibration,
     confusion,
+    lift,
     predicted_and_actual,
     residuals,
     roc,
@@ -24,6 +25,7 @@ __all__ = [
     "dependence",
     "importances",
     "learning_curve",
+    "lift",
     "predicted_and_actual",
     "residuals",
     "roc",

@@ -121,6 +121,25 @@ def predicted_and_actual(
     return figure_of(ax)
 
 
+def lift(
+    model: Model,
+    X: Any,
+    y: Any = None,
+    *,
+    output: int | str | None = None,
+    ax: Axes | None = None,
+    **roles: Any,
+) -> Figure:
+    """The mean target against the mean prediction, for each tenth of the rows by prediction."""
+    name, said, truth, weights = _numbers(Scored.of(model, X, y, roles), output)
+    with canvas(ax) as ax:
+        ax.locator_params(axis="x", nbins=6)
+        ax.plot(*_means(_tenths(said), weights, said, truth), marker="o", ms=5)
+        _diagonal(ax, float(np.median(said)))
+        ax.set(xlabel=f"mean predicted {name}", ylabel="mean actual")
+    return figure_of(ax)
+
+
 def residuals(
     model: Model,
     X: Any,
@@ -136,9 +155,7 @@ def residuals(
         ax.locator_params(axis="x", nbins=6)
         _scatter(ax, said, truth - said)
         ax.axhline(0, color=GREY, lw=1, ls="--")
-        tenths = np.searchsorted(np.quantile(said, np.arange(1, 10) / 10), said)
-        means = _means(tenths, weights, said, truth - said)
-        ax.plot(*means, color=ORANGE, marker="o", ms=3)
+        ax.plot(*_means(_tenths(said), weights, said, truth - said), color=ORANGE, marker="o", ms=3)
         ax.set(xlabel=f"predicted {name}", ylabel="actual minus predicted")
         ax.grid(True)
     return figure_of(ax)
@@ -168,6 +185,10 @@ def _numbers(scored: Scored, output: int | str | None) -> tuple[str, Floats, Flo
         at = place_of(output, scored.output_names)
     name, said = label(scored.output_names[at]), scored.predictions[:, at]
     return name, said, scored.truth(at), scored.labels.row_weights()
+
+
+def _tenths(values: Floats) -> Array:
+    return np.searchsorted(np.quantile(values, np.arange(1, 10) / 10), values)
 
 
 def _means(bins: Array, weights: Floats, *columns: Floats) -> list[Floats]:
