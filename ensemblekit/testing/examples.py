@@ -19,6 +19,10 @@ SIGNAL = X[:, 0] + X[:, 1] / 2 + _rng.normal(0, 0.2, N_ROWS)
 WEIGHTS = _rng.integers(0, 4, N_ROWS).astype(np.float64)
 """About a quarter of the rows are outside the sample."""
 
+X_WITH_GAPS = np.column_stack([X[:, :2], np.arange(N_ROWS) % 3]).astype(np.float32)
+"""Its last column holds the codes of three levels."""
+X_WITH_GAPS[_rng.random(X.shape) < 0.1] = np.nan
+
 
 def examples(task: Task | None, has_groups: bool) -> list[Labels]:
     """Numbers between 0 and 1, two classes and three classes: those that suit the task."""

@@ -14,7 +14,7 @@ _NUDGE = 1e-6
 
 def check_loss(loss: Loss) -> None:
     """Derivatives against finite differences, the start, the link, and a booster that uses it."""
-    check_spec(loss)
+    check_spec(loss, Loss)
     for labels, _ in accepted(loss, examples(loss.task, loss.uses("groups")), loss.check):
         settled = loss.settled(labels)
         start = settled.start(labels)

@@ -12,7 +12,7 @@ from ensemblekit.testing.shared import check_model, check_spec, require
 
 def check_sampler(sampler: Sampler) -> None:
     """Its counts under each shape of derivatives, and the ensembles that can use it."""
-    check_spec(sampler)
+    check_spec(sampler, Sampler)
     for labels in examples(sampler.task, sampler.uses("groups")):
         for weights in (None, WEIGHTS):
             for objective in _objectives(weights, sampler.needs_gradients):
@@ -46,7 +46,7 @@ def _check_counts(sampler: Sampler, labels: Labels, objective: Objective | None)
 
 def check_combiner(combiner: Combiner) -> None:
     """Its answers for made-up members, and an ensemble that uses it."""
-    check_spec(combiner)
+    check_spec(combiner, Combiner)
     trees = [{"type": "tree", "max_depth": depth} for depth in (1, 2, 4)]
     learner = Learner.from_spec({"type": "combined", "combiner": combiner, "learners": trees})
     candidates = examples(combiner.task, has_groups=False)

@@ -18,9 +18,13 @@ from ensemblekit.targets import Labels
 from ensemblekit.testing.examples import X
 
 
+def breach(part: Part, promise: str) -> PluginError:
+    return PluginError(f"{type(part).__name__} breaks its contract: {promise}")
+
+
 def require(holds: object, part: Part, promise: str) -> None:
     if not holds:
-        raise PluginError(f"{type(part).__name__} breaks its contract: {promise}")
+        raise breach(part, promise)
 
 
 @contextlib.contextmanager
@@ -35,7 +39,10 @@ def registered(part: Part) -> Iterator[None]:
         registry().claims = before
 
 
-def check_spec(part: Part) -> None:
+def check_spec(part: object, protocol: type[Part]) -> None:
+    if not isinstance(part, protocol):
+        remedy = f"pass {part.__name__}()" if isinstance(part, type) else "use its own kind's check"
+        raise PluginError(f"check_{protocol.kind} takes a {protocol.kind}, not {part!r}; {remedy}")
     with registered(part):
         rebuilt = Part.from_spec(parse_toml(f"part = {inline(part)}")["part"])
     require(rebuilt == part, part, "its settings must come back from a spec unchanged")

@@ -59,6 +59,19 @@ def unweighted(self, features, target, context):
     return Tree().fit(features, ek.Labels(y=target.y, n_classes=target.n_classes), context)
 
 
+def needs_weights(self, features, target, context):
+    return Tree().fit(features, target.sampled(target.weights > 0), context)
+
+
+def needs_labels(self, features, target, context):
+    return Tree().fit(features, target.take(slice(None)), context)
+
+
+def needs_every_cell(self, features, target, context):
+    np.asarray_chkfinite(features.matrix)
+    return Tree().fit(features, target, context)
+
+
 @pytest.mark.parametrize(
     ("base", "methods", "complaint"),
     [
@@ -75,9 +88,20 @@ def unweighted(self, features, target, context):
         (Mean, {"combine": lambda _, answers, w: answers.mean(axis=0)}, "mean of summand"),
         (ek.Combiner, {"combine": lambda _, answers, w: answers.mean(axis=1)}, "rows, width"),
         (ek.Learner, {"fit": unweighted}, "weight zero"),
+        (ek.Learner, {"fit": needs_weights}, "use row_weights"),
+        (ek.Learner, {"fit": needs_labels}, "use target.as_labels"),
+        (ek.Learner, {"fit": needs_every_cell}, "with NaN"),
     ],
 )
 def test_a_mistake_is_named(base, methods, complaint):
     with pytest.raises(ek.PluginError, match=f"Broken breaks its contract: .*{complaint}"):
         check(broken(base, **methods))
     assert "test_broken" not in registry().claims
+
+
+@pytest.mark.parametrize(
+    ("given", "remedy"), [(Squared, r"pass Squared\(\)"), (Tree(), "own kind")]
+)
+def test_a_check_takes_a_part_of_its_kind(given, remedy):
+    with pytest.raises(ek.PluginError, match=f"check_loss takes a loss, .*{remedy}"):
+        testing.check_loss(given)
