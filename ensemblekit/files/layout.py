@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ensemblekit.errors import DataError
@@ -48,7 +49,8 @@ def is_number(cell: str) -> bool:
 def find_layout(head: str, separator: str | None, header: bool | None, skip_lines: int) -> Layout:
     if stated := _SEPARATOR_LINE.match(head):
         separator, skip_lines = separator or stated[1], max(skip_lines, 1)
-    splits = {mark: _records(head, mark, skip_lines) for mark in separator or _SEPARATORS}
+    marks = separator or [mark for mark in _SEPARATORS if mark in head or mark == ","]
+    splits = {mark: _records(head, mark, skip_lines) for mark in marks}
     separator = max(splits, key=lambda mark: _evenness(splits[mark]))
     if len(splits) > 1 and not _evenness(splits[separator]):
         separator = ","
@@ -126,7 +128,7 @@ def _starts_with_data(records: list[Record], length: int) -> bool:
     if not records or records[0].length < length:
         return False
     first, *rows = (record.cells for record in records[:30])
-    columns = _number_columns(first, rows or [first])
+    columns = [*_number_columns(first, rows or [first])]
     return bool(columns) and all(is_number(first[at]) for at in columns)
 
 
@@ -146,20 +148,19 @@ def _is_number_or_gap(cell: str) -> bool:
     return is_number(cell) or cell.lower() in MISSING_MARKS
 
 
-def _number_columns(first: list[str], rows: list[list[str]]) -> list[int]:
+def _number_columns(first: list[str], rows: list[list[str]]) -> Iterator[int]:
     columns = itertools.zip_longest(*rows[:30], fillvalue="")
-    return [
+    return (
         at
         for at, cells in zip(range(len(first)), columns, strict=False)
         if sum(map(is_number, cells)) > sum(not _is_number_or_gap(cell) for cell in cells)
-    ]
+    )
 
 
 def _is_like_a_row(first: list[str], rows: list[list[str]]) -> bool:
-    over_numbers = [first[at] for at in _number_columns(first, rows)]
-    if not all(map(_is_number_or_gap, over_numbers)):
+    if not all(_is_number_or_gap(first[at]) for at in _number_columns(first, rows)):
         return False
-    numbers = list(filter(is_number, over_numbers))
+    numbers = [first[at] for at in _number_columns(first, rows) if is_number(first[at])]
     repeated = [any(row[at : at + 1] == [cell] for row in rows) for at, cell in enumerate(first)]
     if not numbers:
         return len(first) > 1 and sum(repeated) * 2 > len(first)

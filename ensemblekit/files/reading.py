@@ -146,7 +146,8 @@ class DataFile:
     def _notation(self, layout: "Layout") -> Notation:
         from ensemblekit.tables.text_numbers import evident_decimals
 
-        marks = evident_decimals([cell for row in layout.sample for cell in row])
+        marked = {cell for row in layout.sample for cell in row if "." in cell or "," in cell}
+        marks = evident_decimals([*marked])
         by_separator: DecimalMark | None = "." if layout.separator == "," else None
         return Notation(
             decimal=self.format.decimal,

@@ -14,7 +14,7 @@ from typing import NamedTuple, TextIO
 import numpy as np
 import polars as pl
 
-from ensemblekit.arrays import Integers
+from ensemblekit.arrays import Array, Integers
 from ensemblekit.errors import DataError, EnsembleKitWarning
 from ensemblekit.files.layout import Layout, is_number
 
@@ -67,27 +67,39 @@ def _schema(layout: Layout) -> dict[str, type[pl.String]]:
 
 def _split_strictly(text: str, line: int, layout: Layout) -> Rows | None:
     data, separator = text.encode(), layout.separator
-    has_quotes = b'"' in data
-    if separator == " " or not data or (has_quotes and _is_loosely_quoted(data, separator)):
+    codes, has_quotes = np.frombuffer(data, np.uint8), b'"' in data
+    if separator == " " or not data or (has_quotes and _is_loosely_quoted(codes, separator)):
         return None
     try:
         cells = pl.read_csv(data, has_header=False, separator=separator, schema=_schema(layout))
     except pl.exceptions.PolarsError:
         return None
+    starts = np.arange(len(cells))
+    if has_quotes and np.count_nonzero(codes == ord("\n")) > len(cells):
+        breaks = _count(cells, "\n")
+        starts += breaks.cumsum() - breaks
     # polars fills a short row with nulls, and so only the number of separators betrays one.
     if cells[:, -1].has_nulls():
         in_cells = _count(cells, separator).sum() if has_quotes else 0
-        if data.count(separator.encode()) != len(cells) * (layout.width - 1) + in_cells:
+        between_cells = np.count_nonzero(codes == ord(separator)) - in_cells
+        lacking = len(cells) * (layout.width - 1) - between_cells
+        if lacking and lacking != _empty_lines(codes, starts) * (layout.width - 1):
             return None
-    lines = np.arange(line, line + len(cells))
-    if has_quotes and data.count(b"\n") > len(cells):
-        breaks = _count(cells, "\n")
-        lines += breaks.cumsum() - breaks
-    return Rows(cells, lines)
+    return Rows(cells, line + starts)
 
 
-def _is_loosely_quoted(data: bytes, separator: str) -> bool:
-    return bool(data.count(b'"') % 2) or f'{separator} "'.encode() in data
+def _is_loosely_quoted(codes: Array, separator: str) -> bool:
+    """Whether a quote is unpaired, or follows a separator and a space."""
+    quotes = np.flatnonzero(codes == ord('"'))
+    padded = (codes[quotes - 1] == ord(" ")) & (
+        codes.take(quotes - 2, mode="clip") == ord(separator)
+    )
+    return bool(len(quotes) % 2 or padded.any())
+
+
+def _empty_lines(codes: Array, among: Array) -> int:
+    lengths = np.diff(np.flatnonzero(codes == ord("\n")), prepend=-1) - 1
+    return int(np.isin(np.flatnonzero(lengths == 0), among).sum())
 
 
 def _count(cells: pl.DataFrame, character: str) -> Integers:

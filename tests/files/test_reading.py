@@ -75,6 +75,11 @@ def test_layouts(text, write):
     assert_frame_equal(ek.read_table(write(text)), EXPECTED)
 
 
+def test_blank_lines_do_not_need_the_slow_reader(write, monkeypatch):
+    monkeypatch.delattr(records, "_split_leniently")
+    assert_frame_equal(ek.read_table(write(CLEAN.replace("\n", "\n\n"))), EXPECTED)
+
+
 def test_a_footer_is_left_out_and_the_user_is_told(write):
     with pytest.warns(ek.EnsembleKitWarning, match="after line 4 is read as a footer"):
         assert_frame_equal(ek.read_table(write(CLEAN + "\nSource: the registry, 2024\n")), EXPECTED)
@@ -174,6 +179,8 @@ def test_doubts_are_settled_by_options(column, write):
         ("a,b\n$1,x\n€2,y\n$3,z\n", "line 3, column 'a': .* is not a number"),
         ("a,b,\n1,2,\n3,4,5\n6,7,\n", "line 3 has an extra field"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3 has 2 of 3 fields and ends before column 'c'"),
+        ("a,b,c\n1,2,3\n\n4\n,,\n6,7,8\n", "line 4 has 1 of 3 fields"),
+        ('a,b\n"x\n\ny",2\nz\nw,3\n', "line 5 has 1 of 2 fields"),
         ("a,b,c\nx y,2,3\nx y,2,3\nx y,2", "line 4 has 2 of 3 fields"),
         ('a,b\n1,"x\n2,y\n3,z\n', "line 2 has a quote"),
         ("a,b\nx,01/01/2024\nx,01/02/2024\n", "line 3, column 'b': '01/02/2024' .*--date-order"),
