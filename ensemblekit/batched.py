@@ -11,6 +11,9 @@ from ensemblekit.arrays import Array, Integers
 
 Rows: TypeAlias = slice | Integers
 
+_CELLS_PER_BATCH = 2**20
+_FEWEST_ROWS = 2**12
+
 
 @attrs.frozen(eq=False)
 class BatchedMatrix:
@@ -26,13 +29,26 @@ class BatchedMatrix:
     forget: Callable[[], None] = lambda: None
     dtype = np.dtype(np.float64)
 
+    @classmethod
+    def of(cls, values: "Array | BatchedMatrix") -> "BatchedMatrix":
+        """Any dense matrix in batches, so that another can be worked out from it as it is read."""
+        if isinstance(values, BatchedMatrix):
+            return values
+
+        def read(rows: Rows, columns: Sequence[int]) -> Array:
+            return cells_of(values, rows, columns)
+
+        n_rows, n_columns = values.shape
+        step = max(_FEWEST_ROWS, _CELLS_PER_BATCH // n_columns)
+        return cls([*range(0, n_rows, step), n_rows], n_columns, read)
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.bounds[-1], self.n_columns
 
     @property
     def batches(self) -> list[slice]:
-        return [slice(*ends) for ends in itertools.pairwise(self.bounds)]
+        return [slice(*ends) for ends in itertools.pairwise(self.bounds) if ends[0] < ends[1]]
 
     def __getitem__(self, key: Any) -> Array:
         rows, columns = key if isinstance(key, tuple) else (key, slice(None))
@@ -74,3 +90,10 @@ class BatchedMatrix:
             ends = np.unique(np.clip(self.bounds, rows.start, rows.stop)).tolist()
             return itertools.starmap(slice, itertools.pairwise(ends))
         return filter(len, np.split(rows, rows.searchsorted(self.bounds[1:-1])))
+
+
+def cells_of(matrix: Array, rows: Rows, columns: Sequence[int]) -> Array:
+    """A run of columns is sliced, which copies less and faster than picking them does."""
+    if list(columns) == list(range(columns[0], columns[-1] + 1)):
+        return matrix[rows, columns[0] : columns[-1] + 1]
+    return matrix[rows][:, columns]

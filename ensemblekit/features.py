@@ -14,8 +14,6 @@ from ensemblekit.share import WHOLE, Share
 
 T = TypeVar("T")
 
-_CELLS_PER_BATCH = 2**19
-
 
 @attrs.frozen
 class Column:
@@ -63,21 +61,16 @@ class Features:
         return Features(self.values[rows], self.columns, offset)
 
     def only(self, places: Sequence[int]) -> "Features":
-        """Some of the columns, which are read only as their rows are taken."""
-        values, columns = self.values, tuple(self.columns[place] for place in places)
+        """Some of the columns. Dense ones are read only as their rows are taken."""
+        columns = tuple(self.columns[place] for place in places)
         if self.is_sparse:
-            return Features(values[:, places], columns)
-        step = max(1, _CELLS_PER_BATCH // len(places))
-        in_memory = [*range(0, self.n_rows, step), self.n_rows]
-        bounds = values.bounds if isinstance(values, BatchedMatrix) else in_memory
+            return Features(self.values[:, places], columns)
+        wide = BatchedMatrix.of(self.values)
 
         def read(rows: Rows, some: Sequence[int]) -> Array:
-            chosen = [places[at] for at in some]
-            if isinstance(rows, slice) or isinstance(values, BatchedMatrix):
-                return cast(Array, values[rows, chosen])
-            return cast(Array, values[rows[:, None], chosen])
+            return wide.read(rows, [places[at] for at in some])
 
-        return Features(BatchedMatrix(bounds, len(places), read), columns)
+        return Features(BatchedMatrix(wide.bounds, len(places), read), columns)
 
     def map_blocks(
         self, work: "Callable[[slice, Features], T]", block: int, context: Context

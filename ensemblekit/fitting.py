@@ -17,7 +17,7 @@ from ensemblekit.support.annotations import conform_at
 from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
 from ensemblekit.tables.inference import prepare
 from ensemblekit.tables.schema import Schema
-from ensemblekit.tables.sources import as_table
+from ensemblekit.tables.sources import as_table, open_table
 from ensemblekit.targets import Labels, Task
 from ensemblekit.training.checkpoint import Checkpoint
 from ensemblekit.training.continuing import inherited_roles, prepare_like
@@ -100,7 +100,7 @@ def training_data(
     ignore: ColumnNames = (),
 ) -> Dataset:
     """`X` with the roles that were given, and the spec's or an earlier model's for the rest."""
-    table = as_table(X)
+    table = open_table(X) if isinstance(X, str | os.PathLike) else as_table(X)
     if earlier:
         defaults = inherited_roles(defaults, earlier.schema, table)
     given = {role: value for role, value in roles.items() if value is not None}

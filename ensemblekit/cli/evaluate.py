@@ -4,8 +4,9 @@ import json
 
 from ensemblekit.cli import options
 from ensemblekit.cli.console import show
-from ensemblekit.files.reading import DataFile, TextFormat
+from ensemblekit.files.reading import TextFormat
 from ensemblekit.model import load
+from ensemblekit.tables.sources import open_table
 
 
 @options.with_text_options
@@ -24,7 +25,7 @@ def evaluate(
 ) -> None:
     """Score a model on a data file. The columns' roles default to those of the fit."""
     model = load(model_path, threads=threads)
-    table, y = DataFile(data, text_format).whole(), options.target_of(target)
+    table, y = open_table(data, text_format), options.target_of(target)
     scores = model.evaluate(
         table, y, sample_weight=weight, offset=offset, exposure=exposure, group=group
     )

@@ -7,12 +7,14 @@ import typer
 
 from ensemblekit.cli import options
 from ensemblekit.cli.console import progress_bar, show, tell
-from ensemblekit.files.reading import DataFile, TextFormat
+from ensemblekit.files.reading import TextFormat
 from ensemblekit.fitting import checked_seed, fit_dataset, stated_task, training_data, usual_learner
 from ensemblekit.model import load
 from ensemblekit.specs import DEFAULT_SPEC, parse_overrides, read_spec
 from ensemblekit.tables.checks import infer_task, weights_of
 from ensemblekit.tables.dataset import Role
+from ensemblekit.tables.parquet import parquet_files
+from ensemblekit.tables.sources import open_table
 from ensemblekit.tables.splits import hold_out
 
 
@@ -54,7 +56,9 @@ def fit(
 ) -> None:
     """Fit a spec to a data file."""
     for written in (output, checkpoint):
-        options.check_output(written, data, validation, Path(spec) if spec else None)
+        options.check_output(
+            written, *parquet_files(data), validation, Path(spec) if spec else None
+        )
     earlier = load(init_model) if init_model else None
     learner, defaults = read_spec(
         spec or usual_learner(earlier), parse_overrides(assignments or ())
@@ -62,7 +66,7 @@ def fit(
     chosen_task = stated_task(learner, task or defaults.task)  # type: ignore[arg-type]
     roles: dict[Role, object] = {"y": options.target_of(target), "sample_weight": weight}
     roles |= {"offset": offset, "exposure": exposure, "group": group}
-    table = DataFile(data, text_format).whole()
+    table = open_table(data, text_format)
     rows = training_data(
         table, roles, defaults, earlier, categorical=categorical or (), ignore=ignore or ()
     )
@@ -81,7 +85,7 @@ def fit(
             task=chosen_task,
             seed=seed,
             threads=threads,
-            eval_set=validation and DataFile(validation, text_format).whole(),
+            eval_set=validation and open_table(validation, text_format),
             progress=progress,
             earlier=earlier,
             checkpoint=checkpoint,

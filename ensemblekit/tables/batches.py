@@ -2,19 +2,14 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ensemblekit.errors import DataError
-from ensemblekit.tables.forms import Form, end_to_end
-from ensemblekit.tables.parquet import (
-    ParquetFile,
-    parquet_files,
-    parquet_row_count,
-)
+from ensemblekit.tables.forms import end_to_end
+from ensemblekit.tables.parquet import ParquetFile, parquet_files, parquet_row_count
 from ensemblekit.tables.sources import as_table
-from ensemblekit.tables.table import Batch, Table
-from ensemblekit.tables.values import Values
+from ensemblekit.tables.table import Batch, Table, pieces_of
 
 __all__ = ["joined", "parquet_files", "parquet_row_count", "parquet_rows"]
 
@@ -47,11 +42,16 @@ def _itself(piece: Table, columns: Sequence[int]) -> Table:
 
 
 def parquet_rows(paths: Any, start: int = 0, stop: int | None = None) -> Table:
-    """A run of the rows of Parquet files: a list of them, or what `parquet_files` takes."""
+    """A run of the rows of Parquet files: a list of them, or what `parquet_files` takes.
+
+    One file that is no more than a batch is simply read.
+    """
     files = [ParquetFile.open(path) for path in parquet_files(paths)]
     first, batches = files[0], []
     source = str(first.path if isinstance(paths, list | tuple) else paths)
     step = max(_FEWEST_BATCH_ROWS, PARQUET_BATCH_CELLS // max(1, len(first.names)))
+    if len(files) == 1 and first.n_rows <= step and (start, stop) == (0, None):
+        return first.read(0, first.n_rows)
     starts = itertools.accumulate((file.n_rows for file in files), initial=0)
     seen_types = set()
     for before, unordered in zip(starts, files, strict=False):
@@ -68,24 +68,12 @@ def parquet_rows(paths: Any, start: int = 0, stop: int | None = None) -> Table:
 
 
 def _in_batches(batches: list[Batch], like: Table, source: str, first_row: int) -> Table:
-    def pieces(at: int) -> Iterator[Values]:
-        return (batch.load([at]).read(at, None, {}) for batch in batches)
-
-    def form(at: int) -> Form | None:
-        heads = (Form.of(it.head.read(at, None, {})) for it in batches if it.head)
-        found = functools.reduce(Form.join, heads)
-        if found.dtype is not None and not found.is_filled:
-            filled = (it for it in map(Form.of, pieces(at)) if it.is_filled)
-            found = found.join(next(filled, found))
-        return None if found.dtype is None else found
-
     return Table(
         source=source,
         names=like.names,
         n_rows=sum(batch.n_rows for batch in batches),
-        read=lambda at, *_: end_to_end(pieces(at)),
+        read=lambda at, *_: end_to_end(pieces_of(batches, at)),
         named=like.named,
         first_row=first_row,
         batches=batches,
-        foreseen=form,
     )

@@ -135,7 +135,7 @@ def _examine_all(
 
 def _examine(name: str, table: Table, is_listed: bool) -> _Feature:
     """What a column holds. A category has no levels yet."""
-    form, values = None if is_listed else table.foreseen_form(name), None
+    form, values = None if is_listed else table.plain_form(name), None
     if form is None:
         values = table.column(name, "category" if is_listed else None)
         if values.kind == "text" and not is_listed:

@@ -18,6 +18,8 @@ from ensemblekit.tables.table import Table
 if TYPE_CHECKING:
     import polars as pl
 
+_SUFFIXES = (".parquet", ".parq", ".pq")
+
 
 def parquet_files(path: Any) -> list[Path]:
     """A file, the files below a folder or those that match a pattern: part.2 before part.10.
@@ -27,18 +29,21 @@ def parquet_files(path: Any) -> list[Path]:
     if not isinstance(path, str | os.PathLike):
         return [Path(it).expanduser() for it in path]
     place = Path(path).expanduser()
-    if place.is_dir():
-        # Writers leave notes, such as _SUCCESS and .part.crc, beside the data.
-        found = [
-            it
-            for it in place.rglob("*")
-            if not any(name[0] in "._" for name in it.relative_to(place).parts) and is_parquet(it)
-        ]
-    elif place.exists() or not glob.has_magic(str(place)):
+    if not names_several(place):
         return [place]
+    if place.is_dir():
+        below = (it for it in place.rglob("*") if not _is_note(it.relative_to(place)))
+        found = [
+            it for it in below if it.is_file() and (it.suffix in _SUFFIXES or starts_as_parquet(it))
+        ]
     else:
         matches = map(Path, glob.glob(str(place), recursive=True))  # noqa: PTH207
-        found = [it for it in matches if it.is_file() and it.name[0] not in "._"]
+        found = [it for it in matches if it.is_file() and not _is_note(Path(it.name))]
+    if keyed := [it for it in found if place.is_dir() and "=" in str(it.parent.relative_to(place))]:
+        raise DataError(
+            f"{keyed[0].parent}: the folder's name holds a column, which would be lost; write the "
+            f"column into the files, or go without it and name them as {place / '**' / '*.parquet'}"
+        )
     if not found:
         raise DataError(f"{path}: there is no Parquet file; name a file, or a folder that has some")
     return sorted(found, key=_naturally)
@@ -49,14 +54,21 @@ def _naturally(path: Path) -> tuple[list[Any], Path]:
     return [int(it) if place % 2 else it for place, it in enumerate(pieces)], path
 
 
-def is_parquet(path: Path) -> bool:
-    """By its start or, so that a damaged file is not passed over, by its name."""
-    if not path.is_file():
-        return False
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        if file.read(4) == b"PAR1":
-            return True
-    return path.suffix.lower() in (".parquet", ".parq", ".pq")
+def _is_note(path: Path) -> bool:
+    """Writers leave such as _SUCCESS and .part.crc beside the data."""
+    return any(name[0] in "._" for name in path.parts)
+
+
+def names_several(path: Path) -> bool:
+    return path.is_dir() or (glob.has_magic(str(path)) and not path.exists())
+
+
+def starts_as_parquet(path: Path) -> bool:
+    with contextlib.suppress(OSError):  # whoever reads the file says why it cannot be read
+        if path.is_file():  # looking into a pipe would use it up
+            with path.open("rb") as file:
+                return file.read(4) == b"PAR1"
+    return False
 
 
 def parquet_row_count(paths: Any) -> int:

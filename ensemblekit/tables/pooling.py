@@ -33,7 +33,7 @@ def pooled(data: Dataset, features: Sequence[str]) -> Dataset:
     whole = [(owners[role], name) for role, it in data.given.items() for name in it.names]
     whole += [("X", name) for name in features if name in data.categorical]
     foreseen = {
-        ("X", name): data.table.foreseen_form(name) for name in features if ("X", name) not in whole
+        ("X", name): data.table.plain_form(name) for name in features if ("X", name) not in whole
     }
     keys = whole + [key for key, form in foreseen.items() if form is None]
     read = {(owner, name): tables[owner].column(name) for owner, name in keys}
@@ -64,7 +64,7 @@ def _knowing(table: Table, owner: str, read: dict[tuple[str, str], Values], plai
     return attrs.evolve(
         table,
         read=lambda at, *how: read.get((owner, table.names[at])) or table.read(at, *how),
-        foreseen=lambda at: plain.get((owner, table.names[at])),
+        agreed={table.position(name): it for (whose, name), it in plain.items() if whose == owner},
     )
 
 

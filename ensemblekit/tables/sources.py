@@ -4,7 +4,8 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sized
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -12,8 +13,12 @@ import numpy as np
 from ensemblekit.arrays import Array
 from ensemblekit.errors import DataError
 from ensemblekit.tables.frames import from_pandas, from_polars
+from ensemblekit.tables.parquet import names_several, starts_as_parquet
 from ensemblekit.tables.table import Table
 from ensemblekit.tables.values import Values, from_array, from_cells
+
+if TYPE_CHECKING:
+    from ensemblekit.files.reading import TextFormat
 
 
 def as_table(data: Any, source: str = "X") -> Table:
@@ -21,9 +26,7 @@ def as_table(data: Any, source: str = "X") -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        from ensemblekit.files.reading import DataFile
-
-        return DataFile(data).whole()
+        return open_table(data, in_batches=False)
     if isinstance(data, np.ndarray):
         return _from_matrix(data, source)
     if hasattr(data, "tocsr"):  # before mappings, as one sparse format is a dict
@@ -36,6 +39,19 @@ def as_table(data: Any, source: str = "X") -> Table:
     if not isinstance(data, list | tuple) and (table := _from_frame(data, source)):
         return table
     return _from_matrix(_as_array(data, source), source)
+
+
+def open_table(
+    path: str | os.PathLike[str], text_format: "TextFormat | None" = None, in_batches: bool = True
+) -> Table:
+    """A data file, or the Parquet files of a folder or a pattern, which are always in batches."""
+    from ensemblekit.files.reading import DataFile, TextFormat
+    from ensemblekit.tables.batches import parquet_rows
+
+    place, is_usual = Path(path).expanduser(), text_format in (None, TextFormat())
+    if is_usual and (names_several(place) or (in_batches and starts_as_parquet(place))):
+        return parquet_rows(path)
+    return DataFile(path, text_format or TextFormat()).whole()
 
 
 def _table(source: str, names: Iterable[Any], n_rows: int, read: Callable[[int], Values]) -> Table:

@@ -17,7 +17,7 @@ def hold_out(data: Dataset, task: Task, fraction: float, seed: int) -> tuple[Dat
     held = splitting.hold_out(strata_of(data, task), fraction, np.random.default_rng(seed)).held
     if not held.any():
         raise DataError(f"holdout: {data.table.n_rows} rows are too few to hold any out; omit it")
-    return data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))
+    return data.take(~held), data.take(held)
 
 
 def strata_of(data: Dataset, task: Task) -> Labels:

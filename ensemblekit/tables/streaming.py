@@ -3,13 +3,13 @@
 import bisect
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array
-from ensemblekit.batched import BatchedMatrix, Rows
+from ensemblekit.batched import BatchedMatrix, Rows, cells_of
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError
 from ensemblekit.features import Column
@@ -50,13 +50,7 @@ def streamed(schema: "Schema", table: Table, read: Mapping[str, Values | None]) 
         )
         piece = batches[index].load(wanted)
         if isinstance(piece.matrix, np.ndarray) and schema.is_numeric and not held:
-            is_run = wanted == list(range(wanted[0], wanted[-1] + 1))
-            some = (
-                piece.matrix[own, wanted[0] : wanted[-1] + 1]
-                if is_run
-                else piece.matrix[own][:, wanted]
-            )
-            return as_floats(some)  # type: ignore[no-any-return]
+            return cast(Array, as_floats(cells_of(piece.matrix, own, wanted)))
         piece = attrs.evolve(piece, first_row=first_row + start, **naming)  # type: ignore[arg-type]
         columns = [
             held[it](rows) if it in held else schema.read(schema.columns[it], piece)[own]

@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -30,15 +30,16 @@ class CellError(DataError):
 class Batch:
     """A run of a table's rows. `load(places)` gives them as a table that can read those columns.
 
-    `head` shows the columns' types, unless an earlier batch's does.
+    `head` has its first rows, to show the columns' types, unless an earlier batch has the same.
     """
 
     n_rows: int
     load: "Callable[[Sequence[int]], Table]"
     head: "Table | None" = None
 
-    def take(self, rows: Integers) -> "Batch":
-        return Batch(_count(rows), lambda places: self.load(places).take(rows), self.head)
+    def take(self, mask: Array) -> "Batch":
+        head = self.head and self.head.take(mask[: self.head.n_rows])
+        return Batch(_count(mask), lambda places: self.load(places).take(mask), head)
 
 
 @attrs.frozen(kw_only=True, eq=False, slots=False)
@@ -48,8 +49,8 @@ class Table:
     `source` is what messages call the table. An array is not `named`: its columns are x0, x1, ...
     and if it holds only numbers, it is kept whole as `matrix`.
 
-    A table in `batches` can still read a column whole, and has `foreseen` the form of those that
-    need no reading to be typed. `share` says which of a fit's rows these are.
+    A table in `batches` can still read a column whole. `share` says which of a fit's rows these
+    are, and `agreed` holds the forms that all shares' plain columns have, by their places.
     """
 
     source: str
@@ -61,8 +62,8 @@ class Table:
     lines: Integers | None = None
     first_row: int = 0
     batches: list[Batch] = attrs.Factory(list)
-    foreseen: Callable[[int], Form | None] | None = None
     share: Share = WHOLE
+    agreed: Mapping[int, Form] | None = None
 
     @functools.cached_property
     def is_matrix(self) -> bool:
@@ -107,15 +108,22 @@ class Table:
         with self._blaming(name):
             return as_kind(self.read(at, kind, spelling or {}), kind, spelling or {})
 
-    def foreseen_form(self, name: str) -> Form | None:
-        """The form of a column of numbers, booleans or dates, if that is known without its rows."""
+    def plain_form(self, name: str) -> Form | None:
+        """The form of a column of numbers, booleans or dates, if it need not be read whole."""
         if self.is_matrix:
             return _NUMBERS
-        if self.foreseen is None:
+        if self.agreed is not None:
+            return self.agreed.get(self.position(name))
+        if not self.batches:
             return None
         at = self.position(name)
         with self._blaming(name):
-            return self.foreseen(at)
+            forms = [Form.of(it.head.read(at, None, {})) for it in self.batches if it.head]
+            form = functools.reduce(Form.join, forms)
+            is_evident = form.is_filled and all(it.kind == form.kind for it in forms)
+            if form.dtype is not None and not is_evident:
+                form = functools.reduce(Form.join, map(Form.of, pieces_of(self.batches, at)))
+        return None if form.dtype is None else form
 
     @contextlib.contextmanager
     def _blaming(self, name: str) -> Iterator[None]:
@@ -138,7 +146,6 @@ class Table:
             matrix=None if self.matrix is None else self.matrix[rows],
             lines=None if self.lines is None else self.lines[rows],
             batches=self._masked_batches(rows) if rows.dtype == bool else [],
-            foreseen=None,
         )
 
     def _masked_batches(self, mask: Array) -> list[Batch]:
@@ -153,6 +160,10 @@ class Table:
 
     def renamed(self, names: Sequence[str]) -> "Table":
         return attrs.evolve(self, names=tuple(names))
+
+
+def pieces_of(batches: Sequence[Batch], at: int) -> Iterator[Values]:
+    return (batch.load([at]).read(at, None, {}) for batch in batches)
 
 
 def _count(rows: Integers) -> int:

@@ -9,8 +9,7 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.derived import DerivedColumn, Proposal
-from ensemblekit_plugins.derived.deriver import column_of
-from ensemblekit_plugins.derived.model import with_derived
+from ensemblekit_plugins.derived.widening import one_above_other, widened
 from ensemblekit_plugins.losses import Squared
 
 FOLDS = 5
@@ -94,15 +93,9 @@ class Problem:
         self, proposals: Sequence[Proposal], labels: ek.Labels, rng: np.random.Generator
     ) -> tuple[ek.TrainingFeatures, tuple[DerivedColumn, ...]]:
         """The features with the proposed columns, which learn from `labels` alone."""
-        given = self.features
         if not proposals:
-            return given, ()
-        start, source = self._start(labels), functools.cache(lambda at: column_of(given, at))
-        learned = (it.learn([*map(source, it.sources)], start, rng) for it in proposals)
-        columns, values = zip(*learned, strict=True)
-        table = _concatenated([given.values, np.array(values).T], axis=1)
-        names = with_derived(given.columns, columns)
-        return ek.TrainingFeatures(table, names, given.offset, given.repeats), columns
+            return self.features, ()
+        return widened(self.features, proposals, self._start(labels), rng)
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> "Problem":
         """At most this many of the first trial fit's training rows."""
@@ -183,16 +176,7 @@ def _joined(
         offset=join(labels.offset, table.offset),
         validation=None,
     )
-    values = _concatenated([features.values, table.values], axis=0)
+    values = one_above_other(features.values, table.values)
     binned = np.ones(labels.n_rows) if features.repeats is None else features.repeats
     repeats = join(binned, np.zeros(table.n_rows))
     return ek.TrainingFeatures(values, features.columns, both.offset, repeats), both
-
-
-def _concatenated(tables: list[ek.Array], axis: int) -> ek.Array:
-    if all(isinstance(table, np.ndarray) for table in tables):
-        return np.concatenate(tables, axis)
-    from scipy import sparse
-
-    stack = sparse.hstack if axis else sparse.vstack
-    return stack([*map(sparse.csr_array, tables)], format="csr")  # type: ignore[no-any-return]

@@ -9,6 +9,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros
 from ensemblekit_plugins.trees.edges import ColumnBins
 from ensemblekit_plugins.trees.encoding import build_codebook, encode
+from ensemblekit_plugins.trees.sparse_columns import encode_stored
 from ensemblekit_plugins.trees.surveying import BLOCK_CELLS, find_bins
 
 MAX_LANES = 32
@@ -44,27 +45,31 @@ def _bin(features: ek.TrainingFeatures, max_bins: int, context: ek.Context) -> B
     columns["n_bins"] = n_bins = [len(bins.edges) for bins in found]
     columns["first_bin"] = np.cumsum(n_bins) - n_bins
     columns["is_category"] = [column.levels is not None for column in features.columns]
-    codes = _encode_all(features, found, context)
-    extremes = np.array([-codes.min(axis=1).astype(np.int64), codes.max(axis=1)])
-    columns["varies"] = features.share.combine(extremes, np.maximum).sum(axis=0) > 0
     edges = np.concatenate([bins.edges for bins in found])
     centers = np.concatenate([bins.centers for bins in found])
+    codes = np.empty((len(found), features.n_rows), np.min_scalar_type(max(n_bins)))
+    if features.is_sparse:
+        encode_stored(features.values.tocsc(), edges, columns["n_bins"], codes, context)
+    else:
+        _encode_dense(features, found, codes, context)
+    extremes = np.array([-codes.min(axis=1).astype(np.int64), codes.max(axis=1)])
+    columns["varies"] = features.share.combine(extremes, np.maximum).sum(axis=0) > 0
     return Bins(columns, edges, centers, codes)
 
 
-def _encode_all(features: ek.Features, found: list[ColumnBins], context: ek.Context) -> ek.Array:
+def _encode_dense(
+    features: ek.Features, found: list[ColumnBins], codes: ek.Array, context: ek.Context
+) -> None:
     n_bins = [len(bins.edges) for bins in found]
     edges = [bins.edges for bins in found]
     codebook = functools.cache(
         lambda dtype: build_codebook(range(len(found)), edges, n_bins, dtype)
     )
-    codes = np.empty((len(found), features.n_rows), np.min_scalar_type(max(n_bins)))
 
     def encode_block(rows: slice, some: ek.Features) -> None:
         encode(some.matrix, codebook(some.values.dtype), codes, rows.start)
 
     features.map_blocks(encode_block, max(64, BLOCK_CELLS // len(found)), context)
-    return codes
 
 
 def in_blocks(codes: list[ek.Array], context: ek.Context) -> ek.Array:

@@ -1,5 +1,6 @@
 """Where one column's bins begin and end."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,12 @@ _ROUNDING = 1e-9
 class ColumnBins(NamedTuple):
     """Bin `i` holds the values above edge `i - 1`, up to and including edge `i`.
 
-    `values` has each bin's one value, if there are bins to spare.
+    If there are bins to spare, `contents` has each bin's one value, and the weight up to it.
     """
 
     edges: ek.Floats
     centers: ek.Floats
-    values: ek.Floats | None = None
+    contents: tuple[ek.Floats, ek.Floats] | None = None
 
 
 def category_bins(n_levels: int, max_bins: int) -> ColumnBins:
@@ -30,20 +31,41 @@ def numeric_bins(values: ek.Array, weights: ek.Floats | None, max_bins: int) -> 
     """A bin per distinct value if there are few enough, otherwise bins of about equal weight."""
     ordered, ends, reached = _distinct(values, weights)
     if not len(ends):
-        return ColumnBins(np.array([np.inf]), np.zeros(1), np.zeros(0))
+        return ColumnBins(np.array([np.inf]), np.zeros(1), (np.zeros(0), np.zeros(0)))
     has_room = len(ends) < max_bins
     if len(ends) > max_bins:
         ends = ends[_last_of_each_bin(reached, max_bins)]
     highs = ordered[ends].astype(np.float64) + 0.0  # no -0.0
     lows = ordered[np.concatenate(([0], ends[:-1] + 1))].astype(np.float64) + 0.0
-    with np.errstate(invalid="ignore"):
-        between = highs[:-1] / 2 + lows[1:] / 2
-        centers = lows / 2 + highs / 2
+    edges, centers = _edges_and_centers(lows, highs)
+    return ColumnBins(edges, _made_finite(centers), (highs, reached) if has_room else None)
+
+
+def with_rare_values(
+    bins: ColumnBins, values: ek.Floats, weight: float, max_bins: int
+) -> ColumnBins:
+    """Bins found from a sample, with any of `values` that it lacked, each of this weight."""
+    if bins.contents is None or not len(rare := np.setdiff1d(values, bins.contents[0])):
+        return bins
+    known, reached = bins.contents
+    weights = np.append(np.diff(reached, prepend=0.0), np.full(len(rare), weight))
+    return numeric_bins(np.append(known, rare), weights, max_bins)
+
+
+def bins_of_each_value(values: ek.Floats, stops: ek.Integers) -> list[ColumnBins]:
+    """`numeric_bins` of many columns at once. Each has rising, finite values up to its stop."""
+    edges, centers = _edges_and_centers(values, values)
+    edges[stops - 1] = np.inf
+    runs = itertools.starmap(slice, itertools.pairwise([0, *stops.tolist()]))
+    return [ColumnBins(edges[run], centers[run]) for run in runs]
+
+
+@np.errstate(invalid="ignore")
+def _edges_and_centers(lows: ek.Floats, highs: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
+    between = highs[:-1] / 2 + lows[1:] / 2
     # Infinity, or a neighbour one float away, leaves no room for a midpoint.
     between = np.where((highs[:-1] <= between) & (between < lows[1:]), between, highs[:-1])
-    return ColumnBins(
-        np.append(between, np.inf), _made_finite(centers), highs if has_room else None
-    )
+    return np.append(between, np.inf), lows / 2 + highs / 2
 
 
 def _distinct(values: ek.Array, weights: ek.Floats | None) -> tuple[ek.Array, ek.Array, ek.Array]:

@@ -5,12 +5,18 @@ divided into batches or among processes.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.trees.edges import ColumnBins, category_bins, numeric_bins
+from ensemblekit_plugins.trees.edges import (
+    ColumnBins,
+    category_bins,
+    numeric_bins,
+    with_rare_values,
+)
+from ensemblekit_plugins.trees.sparse_columns import distinct_values, stored_bins
 
 BLOCK_CELLS = 2**20
 
@@ -20,6 +26,7 @@ _COLUMNS_PER_TASK = 8
 _TILE_ROWS = 2**11
 _VALUES_PER_BIN = 4
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+_NO_BINS = ColumnBins(np.zeros(0), np.zeros(0))
 
 
 class _Sample(NamedTuple):
@@ -35,15 +42,27 @@ def find_bins(
     features: ek.TrainingFeatures, max_bins: int, context: ek.Context
 ) -> list[ColumnBins]:
     sample = _sample(features)
-    values = features.values[sample.rows].tocsc() if features.is_sparse else features.values
-    found: list[ColumnBins] = []
-    step = _CELLS_AT_ONCE // sample.size
-    for first in range(0, len(features.columns), step):
-        group = slice(first, first + step)
-        own = values[:, group].toarray() if features.is_sparse else values[sample.rows, group]
-        matrix = features.share.concatenate(own)
-        found += _bins_of_group(features, first, matrix, sample, max_bins, context)
+    if features.is_sparse:
+        matrix = features.share.combine(features.values[sample.rows], _one_above_other)
+        found = stored_bins(matrix.tocsc(), sample.weights, max_bins, sample.fraction < 1)
+    else:
+        found = _dense_bins(features, sample, max_bins, context)
+    for place, column in enumerate(features.columns):
+        if column.levels is not None:
+            found[place] = category_bins(len(column.levels), max_bins)
+    # A column with bins to spare may have values too rare for the sample to hold.
+    if sample.fraction < 1 and (roomy := [at for at, it in enumerate(found) if it.contents]):
+        row_weight = sample.fraction * (1 if sample.weights is None else sample.weights.mean())
+        everything = _distinct_values(features, roomy, _VALUES_PER_BIN * max_bins, context)
+        for place, values in zip(roomy, everything, strict=True):
+            found[place] = with_rare_values(found[place], values, row_weight, max_bins)
     return found
+
+
+def _one_above_other(upper: Any, lower: Any) -> Any:
+    from scipy import sparse
+
+    return sparse.vstack([upper, lower], format="csr")
 
 
 def _sample(features: ek.TrainingFeatures) -> _Sample:
@@ -66,65 +85,43 @@ def _sample(features: ek.TrainingFeatures) -> _Sample:
     return _Sample(rows, size, weights, size / total)
 
 
-def _bins_of_group(
-    features: ek.TrainingFeatures,
-    first: int,
-    matrix: ek.Array,
-    sample: _Sample,
-    max_bins: int,
-    context: ek.Context,
+def _dense_bins(
+    features: ek.TrainingFeatures, sample: _Sample, max_bins: int, context: ek.Context
 ) -> list[ColumnBins]:
-    """The bins of the columns from `first`, of which `matrix` holds the sample."""
-    columns = features.columns[first : first + matrix.shape[1]]
+    """Some columns at a time, which bounds the memory and the messages. Categories get none."""
 
-    def find(some: slice) -> list[ColumnBins]:
+    def find(matrix: ek.Array, first: int, some: slice) -> list[ColumnBins]:
+        columns = features.columns[first + some.start : first + some.stop]
         return [
-            numeric_bins(numbers, sample.weights, max_bins)
-            if column.levels is None
-            else category_bins(len(column.levels), max_bins)
-            for column, numbers in zip(columns[some], _transposed(matrix[:, some]), strict=True)
+            numeric_bins(numbers, sample.weights, max_bins) if column.levels is None else _NO_BINS
+            for column, numbers in zip(columns, _transposed(matrix[:, some]), strict=True)
         ]
 
-    found = [it for some in context.map_rows(find, len(columns), _COLUMNS_PER_TASK) for it in some]
-    # A column with bins to spare may have values too rare for the sample to hold.
-    roomy = (
-        [at for at, bins in enumerate(found) if bins.values is not None]
-        if sample.fraction < 1
-        else []
-    )
-    if roomy:
-        places = [first + at for at in roomy]
-        everything = _distinct_values(features, places, _VALUES_PER_BIN * max_bins, context)
-        for at, values in zip(roomy, everything, strict=True):
-            if len(rare := np.setdiff1d(values, np.asarray(found[at].values))):
-                found[at] = _with_rare_values(matrix[:, at], rare, sample, max_bins)
-    return found
-
-
-def _with_rare_values(
-    sampled: ek.Array, rare: ek.Floats, sample: _Sample, max_bins: int
-) -> ColumnBins:
-    """Each rare value weighs what one row of the table does in the sample."""
-    weights = np.ones(sample.size) if sample.weights is None else sample.weights
-    slight = np.full(len(rare), weights.mean() * sample.fraction)
-    weights = ek.Share().summable(np.append(weights, slight))
-    return numeric_bins(np.append(sampled, rare), weights, max_bins)
+    found, step = [], _CELLS_AT_ONCE // sample.size
+    for first in range(0, len(features.columns), step):
+        matrix = features.share.concatenate(features.values[sample.rows, first : first + step])
+        work = functools.partial(find, matrix, first)
+        found += context.map_rows(work, matrix.shape[1], _COLUMNS_PER_TASK)
+    return [bins for some in found for bins in some]
 
 
 def _distinct_values(
     features: ek.TrainingFeatures, places: list[int], most: int, context: ek.Context
 ) -> list[ek.Floats]:
     """Those of each column, in all processes' rows that have any weight, or `most` of them."""
-    repeats, join = features.repeats, functools.partial(_join, most)
+    repeats = features.repeats
 
     def look(rows: slice, some: ek.Features) -> list[ek.Floats]:
-        matrix = some.matrix if repeats is None else some.matrix[repeats[rows] > 0]
+        matrix = some.values if repeats is None else some.values[repeats[rows] > 0]
+        if some.is_sparse:
+            values, counts = distinct_values(matrix.tocsc())
+            return [_at_most(most, it) for it in np.split(values, counts.cumsum()[:-1])]
         return [_at_most(most, np.unique(column)) for column in _transposed(matrix)]
 
-    block = max(2**13, BLOCK_CELLS // len(places))
+    block = features.n_rows if features.is_sparse else max(2**13, BLOCK_CELLS // len(places))
     blocks = features.only(places).map_blocks(look, block, context)
     own = [_at_most(most, np.unique(np.concatenate(each))) for each in zip(*blocks, strict=True)]
-    return features.share.combine(own, join)
+    return features.share.combine(own, functools.partial(_join, most))
 
 
 def _join(most: int, earlier: list[ek.Floats], later: list[ek.Floats]) -> list[ek.Floats]:

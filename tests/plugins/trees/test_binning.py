@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 
 import ensemblekit as ek
 from ensemblekit_plugins import Tree
+from ensemblekit_plugins.trees import surveying
 from ensemblekit_plugins.trees.binning import bins_of
 from ensemblekit_plugins.trees.edges import numeric_bins
 from ensemblekit_plugins.trees.encoding import build_codebook, encode
@@ -85,6 +86,26 @@ def test_a_code_is_the_number_of_edges_below_the_value(dtype, n_edges):
     encode(matrix, build_codebook([1], [edges], [65535], dtype), codes, 3)
     expected = np.where(np.isnan(values), 65535, np.searchsorted(edges, values.astype(float)))
     assert_array_equal(codes[0], [0, 0, 0, *expected])
+
+
+@pytest.mark.parametrize("sample_rows", [300, 2**18])
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("max_bins", [2, 40, 1000])
+def test_a_sparse_table_is_binned_as_its_dense_twin(
+    max_bins, is_weighted, sample_rows, monkeypatch
+):
+    monkeypatch.setattr(surveying, "_SAMPLE_ROWS", sample_rows)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 30)) * (rng.random((900, 30)) < np.linspace(0, 1, 30) ** 3)
+    X[:, ::3], X[:, 1], X[5, 12], X[7::9, 13] = X[:, ::3].round(), np.nan, np.inf, np.nan
+    repeats = rng.random(900) * (rng.random(900) < 0.8) if is_weighted else None
+    columns = features_of(X).columns
+
+    def bins(values):
+        return bins_of(ek.TrainingFeatures(values, columns, None, repeats), max_bins, ek.Context())
+
+    for ours, twins in zip(bins(scipy.sparse.csr_array(X)), bins(X), strict=True):
+        assert_array_equal(ours, twins)
 
 
 def test_a_sparse_table_too_large_to_bin_is_refused():
