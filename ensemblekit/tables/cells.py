@@ -55,6 +55,8 @@ def _plain_numbers(cells: pl.Series, kind: Kind | None, notation: Notation) -> V
 def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
     for part in (cells.head(_SAMPLE), cells):  # most columns that fail do so at once
         numbers = part.cast(dtype, strict=False)
+        if len(part) and numbers[0] is None and (part[0] or "").lower() not in MISSING_MARKS:
+            return None  # spares a wide file the query below, which costs more than its casts
         has_gaps = numbers.null_count() > part.null_count()
         if has_gaps and not _is_mark(part.filter(numbers.is_null()).drop_nulls()).all():
             return None

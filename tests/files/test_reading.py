@@ -77,7 +77,7 @@ def test_layouts(text, write):
 
 def test_blank_lines_do_not_need_the_slow_reader(write, monkeypatch):
     monkeypatch.delattr(records, "_split_leniently")
-    assert_frame_equal(ek.read_table(write(CLEAN.replace("\n", "\n\n"))), EXPECTED)
+    assert_frame_equal(ek.read_table(write(CLEAN.replace("\nBath", "\n\n\nBath"))), EXPECTED)
 
 
 def test_a_footer_is_left_out_and_the_user_is_told(write):
