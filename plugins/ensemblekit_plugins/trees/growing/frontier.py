@@ -3,7 +3,7 @@
 import numpy as np
 
 from ensemblekit_plugins.kernels import inline, subroutine
-from ensemblekit_plugins.kernels.primitives import as_int, at, pointer_to
+from ensemblekit_plugins.kernels.primitives import Pointer, as_int, at, pointer_to
 from ensemblekit_plugins.kernels.vectors import where
 from ensemblekit_plugins.trees.growing.gain import leaf_value, terms_of
 from ensemblekit_plugins.trees.growing.partition import rows_of
@@ -27,8 +27,12 @@ def random_fraction(tree: Sapling) -> float:
 @inline
 def draw_column(tree: Sapling, drawn: int) -> int:
     """One of the columns that this node has not drawn yet."""
-    pool = at(tree.candidates, 0)
-    pick = drawn + int(random_fraction(tree) * (tree.task.n_candidates - drawn))
+    return draw_from(tree, at(tree.candidates, 0), tree.task.n_candidates, drawn)
+
+
+@inline
+def draw_from(tree: Sapling, pool: Pointer, size: int, drawn: int) -> int:
+    pick = drawn + int(random_fraction(tree) * (size - drawn))
     pool[drawn], pool[pick] = pool[pick], pool[drawn]
     return int(pool[drawn])
 

@@ -6,18 +6,19 @@ follows for each output, or each class that the node has. One output or two clas
 
 from typing import NamedTuple
 
+import numpy as np
+
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import inline
 from ensemblekit_plugins.kernels.primitives import (
     Pointer,
     Record,
+    address_of,
+    as_int,
     at,
+    pointer_to,
 )
-from ensemblekit_plugins.kernels.vectors import (
-    load,
-    repeat,
-    store,
-)
+from ensemblekit_plugins.kernels.vectors import load, repeat, store
 from ensemblekit_plugins.trees.growing.state import record
 
 SUM_LIMIT = 2.0**51
@@ -29,7 +30,7 @@ GATHERED = record("noise channel_share", "n_rows n_channels cell_size by_entropy
 
 class Tallies(NamedTuple):
     node: Record
-    blocks: ek.Array  # (blocks, rows, lanes) codes, as bytes
+    blocks: ek.Array  # (blocks, rows, lanes) codes, as bytes; none for a sparse table
     block_offsets: ek.Array  # where each column starts in those
     heads: ek.Floats  # (rows, HEAD)
     outputs: ek.Floats  # (rows, channels), for several outputs
@@ -45,6 +46,13 @@ class Tallies(NamedTuple):
     keys: ek.Array
     total: ek.Floats  # the node's cell
     left: ek.Floats
+
+
+@inline
+def code_at(first_byte: Pointer, code_size: int, row: int) -> int:
+    if code_size == 1:
+        return as_int(first_byte[row])
+    return as_int(pointer_to(address_of(first_byte), np.uint16)[row])
 
 
 @inline

@@ -1,9 +1,12 @@
 """The direct search's way through one tree, and its memory."""
 
+import functools
+import itertools
+
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.kernels import aligned_zeros, kernel, subroutine
+from ensemblekit_plugins.kernels import aligned_zeros, kernel, subroutine, team
 from ensemblekit_plugins.kernels.primitives import at
 from ensemblekit_plugins.kernels.references import by_reference
 from ensemblekit_plugins.trees.binning import Bins, in_blocks
@@ -20,11 +23,31 @@ from ensemblekit_plugins.trees.growing.direct.gathering import (
     gather_node,
     perfect_score,
 )
+from ensemblekit_plugins.trees.growing.direct.histograms import (
+    NO_HISTOGRAM,
+    Histograms,
+    new_histograms,
+    recall,
+)
+from ensemblekit_plugins.trees.growing.direct.keeping import (
+    PANEL,
+    assist,
+    keep_children,
+    keep_root,
+    release,
+)
 from ensemblekit_plugins.trees.growing.direct.scanning import scan_column, score_without_split
+from ensemblekit_plugins.trees.growing.direct.sparse import (
+    Entries,
+    Sparse,
+    entries_of,
+    new_sparse,
+    open_node,
+)
 from ensemblekit_plugins.trees.growing.direct.tallying import tally
 from ensemblekit_plugins.trees.growing.fixed_point import choose_scales, measure, total_chunks
 from ensemblekit_plugins.trees.growing.frontier import (
-    draw_column,
+    draw_from,
     may_split,
     may_use,
     offer,
@@ -43,6 +66,7 @@ from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling, new_record
 
 # The kernel returns after about this many rows times columns, so that Ctrl-C is heard.
 _WORK_PER_CALL = 2**25
+_ROWS_FOR_HELPERS = 2**13
 
 
 class DirectGrower:
@@ -58,20 +82,44 @@ class DirectGrower:
         n_classes: int,
     ) -> None:
         self.tree = tree
-        self._work = _new_tallies(bins, features, context, n_outputs, n_classes)
+        entries = features.shared((Entries, id(bins)), lambda: entries_of(bins.codes))
+        is_sparse = len(entries.by_row) > 0
+        work = _new_tallies(bins, features, context, n_outputs, n_classes, is_sparse)
+        has_channels = n_outputs > 1 or n_classes > 2 or tree.settings["entropy"]
+        cell_size = work.cells.shape[1] if has_channels else HEAD
+        n_threads = min(context.threads, -(-len(bins.columns) // PANEL))
+        self._team = team.Team(n_threads, len(bins.columns))
+        kept = new_histograms(tree, cell_size, is_sparse, self._team.board)
+        self._needs_helpers = len(kept.pool) and features.n_rows >= _ROWS_FOR_HELPERS
+        self._constant_spans = work.constant_spans
+        self._run = functools.partial(_grow, tree, work, kept, new_sparse(entries))
 
     def grow(self, inputs: Inputs, context: ek.Context) -> None:
-        self._work.constant_spans[:] = 0
-        is_new = True
-        while not _grow(self.tree, self._work, inputs, is_new):
+        self._constant_spans[:] = 0
+        for call in itertools.count():
+            if self._needs_helpers:
+                self._team.summon(functools.partial(self._run, Inputs(), False), context)
+            if self._run(inputs, call == 0, 0):
+                return
             context.stop_if_cancelled()
-            is_new = False
 
 
 @kernel
-def _grow(sapling: Sapling, tallies: Tallies, inputs: Inputs, is_new: bool) -> bool:
-    """Begin or continue a tree, and return whether it is complete."""
+def _grow(
+    sapling: Sapling,
+    tallies: Tallies,
+    histograms: Histograms,
+    lists: Sparse,
+    inputs: Inputs,
+    is_new: bool,
+    member: int,
+) -> bool:
+    """Member 0 begins or continues a tree, and returns whether it is complete. Others help."""
     tree, work = by_reference(sapling), by_reference(tallies)
+    kept, sparse = by_reference(histograms), by_reference(lists)
+    if member:
+        assist(tree, work, kept, member)
+        return False
     if is_new:
         point_at(tree, by_reference(inputs))
         measure(tree, 0)
@@ -79,7 +127,8 @@ def _grow(sapling: Sapling, tallies: Tallies, inputs: Inputs, is_new: bool) -> b
         total_chunks(tree)
         choose_scales(tree, SUM_LIMIT)
         plant(tree, *convert_rows(tree, work))
-        _search(tree, work, 0)
+        keep_root(tree, work, kept)
+        _search(tree, work, kept, sparse, 0)
     effort = 0
     while effort < _WORK_PER_CALL:
         node = split_next(tree)
@@ -91,32 +140,35 @@ def _grow(sapling: Sapling, tallies: Tallies, inputs: Inputs, is_new: bool) -> b
                 label_rest(tree, 0)
             return True
         partition(tree, 0, SAMPLE, node)
+        keep_children(tree, work, kept, node)
         for child in range(tree.nodes[node].child, tree.nodes[node].child + 2):
-            effort += _search(tree, work, child)
+            effort += _search(tree, work, kept, sparse, child)
     return False
 
 
 @subroutine
-def _search(tree: Sapling, work: Tallies, node: int) -> int:
+def _search(tree: Sapling, work: Tallies, kept: Histograms, sparse: Sparse, node: int) -> int:
     """Offer the best split among the columns drawn for a node, and return the effort spent.
 
     A column that is constant in the node does not count as drawn.
     """
     if not may_split(tree, node):
+        release(tree, kept, node)
         return 0
     gather_node(tree, work, node)
     best, unbeatable, n_tried, drawn = -np.inf, perfect_score(tree, work, node), 0, 0
     rows, span = rows_of(tree, 0, SAMPLE, node)[0], span_of(tree, 0, SAMPLE, node)
-    while (
-        drawn < tree.task.n_candidates
-        and n_tried < tree.settings.max_features
-        and best < unbeatable
-    ):
-        column = draw_column(tree, drawn)
+    pool, n_columns = open_node(tree, sparse, rows, work.node.n_rows)
+    is_kept = tree.drafts[node].histogram != NO_HISTOGRAM
+    while drawn < n_columns and n_tried < tree.settings.max_features and best < unbeatable:
+        column = draw_from(tree, pool, n_columns, drawn)
         constant_in, drawn = at(work.constant_spans, 2 * column), drawn + 1
         if constant_in[0] <= span[0] < constant_in[1] or not may_use(tree, node, column):
             continue
-        count = tally(tree, work, rows, column)
+        if is_kept:
+            count = recall(tree, work, kept, node, column)
+        else:
+            count = tally(tree, work, sparse, rows, column)
         if count:
             best, n_tried = scan_column(tree, work, node, column, count, best), n_tried + 1
         else:
@@ -124,8 +176,11 @@ def _search(tree: Sapling, work: Tallies, node: int) -> int:
         size, cells, present = work.node.cell_size, at(work.cells, 0), at(work.present, 0)
         for place in range(count):
             clear_cell(at(cells, present[place] * size), size)
-    if best > -np.inf:
-        offer(tree, node, tree.nodes[node].gain - score_without_split(tree, work, node))
+    is_offered = best > -np.inf and offer(
+        tree, node, tree.nodes[node].gain - score_without_split(tree, work, node)
+    )
+    if not is_offered or work.node.n_rows <= kept.least_rows:
+        release(tree, kept, node)
     return int(drawn * (work.node.n_rows + 16) * work.node.cell_size // HEAD)
 
 
@@ -135,9 +190,12 @@ def _new_tallies(
     context: ek.Context,
     n_outputs: int,
     n_classes: int,
+    is_sparse: bool,
 ) -> Tallies:
     n_columns, n_rows = bins.codes.shape
-    blocks = features.shared((Tallies, id(bins)), lambda: in_blocks(list(bins.codes), context))
+    blocks = np.zeros((1, 0, 2), np.uint8)
+    if not is_sparse:
+        blocks = features.shared((Tallies, id(bins)), lambda: in_blocks(list(bins.codes), context))
     block, lane = np.divmod(np.arange(n_columns), -(-n_columns // len(blocks)))
     n_channels = -(-max(n_outputs, n_classes) // 4) * 4
     n_bins = int(bins.columns["n_bins"].max()) + 2

@@ -6,7 +6,7 @@ that is most of the rows, and at a random cut about half.
 
 import numpy as np
 
-from ensemblekit_plugins.kernels import hot_loop, inline
+from ensemblekit_plugins.kernels import hot_loop, inline, subroutine
 from ensemblekit_plugins.kernels.primitives import Pointer, as_int, at, count_bits, lowest_bit
 from ensemblekit_plugins.kernels.vectors import (
     bits,
@@ -21,6 +21,7 @@ from ensemblekit_plugins.kernels.vectors import (
     where,
 )
 from ensemblekit_plugins.trees.growing.direct.cells import CLASS, HEAD, HESSIAN, Tallies, add_cell
+from ensemblekit_plugins.trees.growing.direct.sparse import Sparse, find_entries
 from ensemblekit_plugins.trees.growing.frontier import last_bin_up_to, random_fraction
 from ensemblekit_plugins.trees.growing.partition import gather_codes
 from ensemblekit_plugins.trees.growing.state import Sapling
@@ -30,29 +31,37 @@ _SCATTERED = 32
 
 
 @inline
-def tally(tree: Sapling, work: Tallies, rows: Pointer, column: int) -> int:
+def tally(tree: Sapling, work: Tallies, sparse: Sparse, rows: Pointer, column: int) -> int:
     """Fill the cells, list the occupied bins, and count those: zero for a constant column."""
     about, count, codes = tree.columns[column], work.node.n_rows, at(work.codes, 0)
-    source, step = at(tree.codes, column * tree.codes.shape[1]), 1
-    if count * _SCATTERED <= len(work.heads):
-        source, step = (
-            at(work.blocks, work.block_offsets[column]),
-            work.blocks.shape[2] >> tree.code_size - 1,
-        )
-    low, high = _copy_codes(rows, count, source, tree.code_size, step, codes)
+    n_chosen, high = find_entries(work, sparse, rows, column)
+    chosen, is_listed, low = at(work.chosen, 0), n_chosen < count, 0
+    if not is_listed:
+        low, high = _read_codes(tree, work, rows, column)
     if low == high:
         return 0
-    has_missing, last_low = high == about.n_bins, low
     is_random = tree.settings.random_splits != 0 and not about.is_category
-    if is_random:
-        last_low = _cut_at_random(tree, work, column, low, high)
-        high = high if has_missing else last_low + 1
-    n_chosen = _list_above(codes, count, last_low, at(work.chosen, 0))
-    only_code = high if high == last_low + 1 else -1
-    n_present = _add_heads(work, n_chosen, last_low, high)
+    if is_random and (is_listed or high == about.n_bins):
+        n_chosen = n_chosen if is_listed else _list_above(codes, count, low, chosen)
+        low, high, n_chosen = _cut_chosen_at_random(tree, work, column, low, n_chosen)
+    elif not is_listed:
+        if is_random:
+            low = last_bin_up_to(tree, column, low, high, random_fraction(tree))
+            high = low + 1
+        n_chosen = _list_above(codes, count, low, chosen)
+    n_present = _add_heads(work, n_chosen, low, high)
     if work.node.n_channels:
-        _add_channels(work, rows, n_chosen, only_code, n_present)
+        _add_channels(work, rows, n_chosen, high if high == low + 1 else -1, n_present)
     return n_present
+
+
+@inline
+def _read_codes(tree: Sapling, work: Tallies, rows: Pointer, column: int) -> tuple[int, int]:
+    source, step, count = at(tree.codes, column * tree.codes.shape[1]), 1, work.node.n_rows
+    if count * _SCATTERED <= work.blocks.shape[1]:
+        source = at(work.blocks, work.block_offsets[column])
+        step = work.blocks.shape[2] >> tree.code_size - 1
+    return _copy_codes(rows, count, source, tree.code_size, step, at(work.codes, 0))
 
 
 @hot_loop
@@ -70,18 +79,27 @@ def _copy_codes(
     return as_int(smallest(lows)), as_int(largest(highs))
 
 
-@inline
-def _cut_at_random(tree: Sapling, work: Tallies, column: int, low: int, high: int) -> int:
-    """The last bin left of a random value in the node's range. Those right of it become one."""
-    codes, missing = at(work.codes, 0), tree.columns[column].n_bins
-    n_to_recode = work.node.n_rows if high == missing else 0
-    high = low if n_to_recode else high
-    for place in range(n_to_recode):
-        high = max(high, where(codes[place] == missing, low, codes[place]))
-    last_left = last_bin_up_to(tree, column, low, high, random_fraction(tree))
-    for place in range(n_to_recode):
-        codes[place] = where(codes[place] == missing, missing, min(codes[place], last_left + 1))
-    return last_left
+@subroutine
+def _cut_chosen_at_random(
+    tree: Sapling, work: Tallies, column: int, low: int, n_chosen: int
+) -> tuple[int, int, int]:
+    """Keep the chosen rows that are missing or right of a random cut, the latter in one bin.
+
+    Returns the last bin on the left, the highest code, and how many rows were kept.
+    """
+    codes, chosen, missing = at(work.codes, 0), at(work.chosen, 0), tree.columns[column].n_bins
+    high = low
+    for index in range(n_chosen):
+        code = as_int(codes[chosen[index]])
+        high = max(high, where(code == missing, low, code))
+    last_left, n_kept = last_bin_up_to(tree, column, low, high, random_fraction(tree)), 0
+    high = last_left + 1
+    for index in range(n_chosen):
+        place = chosen[n_kept] = chosen[index]
+        n_kept += codes[place] > last_left
+        codes[place] = code = where(codes[place] == missing, missing, last_left + 1)
+        high = max(high, code)
+    return last_left, high, n_kept
 
 
 @inline
