@@ -53,7 +53,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in COMMANDS:
-    app.command(command.__name__.rstrip("_"))(command)
+    # A summary that typer takes from the docstring itself is cut short, and not wrapped.
+    summary = (command.__doc__ or "").partition("\n")[0]
+    app.command(command.__name__.rstrip("_"), short_help=summary)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -20,4 +20,4 @@ def import_(
     options.check_output(output, source)
     model = import_model(source)
     model.save(output)
-    tell(f"Saved {output}: {model.task} on {len(model.schema.columns)} features.")
+    tell(f"imported {model.task} on {len(model.schema.columns)} features; saved {output}")

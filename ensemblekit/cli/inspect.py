@@ -9,8 +9,7 @@ from ensemblekit.cli.console import show, show_table
 from ensemblekit.errors import EnsembleKitError
 from ensemblekit.model import Model, load
 from ensemblekit.specs import DataRoles, to_toml
-
-_SHOWN_LEVELS = 5
+from ensemblekit.support.layout import listed
 
 
 def inspect(
@@ -49,11 +48,6 @@ def _features(model: Model) -> list[tuple[str, ...]]:
     except EnsembleKitError:  # a learner need not rate its columns
         shares = {}
     return [
-        (it.name, model.schema.kind_of(it), shares.get(it.name, ""), _levels(it.levels or ()))
+        (it.name, model.schema.kind_of(it), shares.get(it.name, ""), listed(it.levels or ()))
         for it in model.schema.columns
     ]
-
-
-def _levels(levels: tuple[str, ...]) -> str:
-    more = len(levels) - _SHOWN_LEVELS
-    return ", ".join(levels[:_SHOWN_LEVELS]) + (f" and {more} more" if more > 0 else "")

@@ -17,10 +17,9 @@ from ensemblekit.report.plots.canvas import as_svg
 from ensemblekit.report.scored import Scored
 from ensemblekit.report.sections import sections
 from ensemblekit.specs import to_toml
-from ensemblekit.support.layout import number
+from ensemblekit.support.layout import listed, number
 
 MOST_TABLE_ROWS = 200
-_LISTED_LEVELS = 5
 _DOMINANT_SHARE, _FEWEST_RIVALS = 0.9, 5
 
 
@@ -118,9 +117,7 @@ def _features(scored: Scored) -> list[dict[str, Any]]:
 
 def _span(scored: Scored, column: Column, cells: Any) -> str:
     if column.levels is not None:
-        listed = ", ".join(summary.plain(it, 30) for it in column.levels[:_LISTED_LEVELS])
-        more = len(column.levels) - _LISTED_LEVELS
-        return listed + (f" and {more:,} more" if more > 0 else "")
+        return listed(column.levels, show=lambda level: summary.plain(level, 30))
     if not len(cells):
         return ""
     ends = decoded(scored.model.schema, column, np.array([cells.min(), cells.max()]))

@@ -1,7 +1,7 @@
 """Numbers and tables as text for a person."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 
 def number(value: float, like: float | None = None) -> str:
@@ -10,6 +10,12 @@ def number(value: float, like: float | None = None) -> str:
     if not 1e-4 <= size < 1e15:
         return f"{value:.4g}"
     return f"{value:z.{max(0, 3 - math.floor(math.log10(size)))}f}"
+
+
+def listed(items: Sequence[str], most: int = 5, show: Callable[[str], str] = str) -> str:
+    """The first few, and how many more there are."""
+    more = len(items) - most
+    return ", ".join(map(show, items[:most])) + (f" and {more:,} more" if more > 0 else "")
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

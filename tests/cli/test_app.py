@@ -26,6 +26,10 @@ def test_version(run):
     assert run("--version") == (0, f"ensemblekit {metadata.version('ensemblekit')}\n", "")
 
 
+def test_help_gives_each_commands_whole_summary(run):
+    assert "..." not in run("--help")[1].partition("Commands:")[2]
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "ensemblekit", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
