@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -68,7 +69,8 @@ def test_the_wheel_runs_the_main_job(run):
 
 def test_the_example_plugin_goes_through_spec_fit_save_and_load(run, tmp_path):
     both, spec = ("wheel", "example"), ROOT / "plugins" / "example" / "robust.toml"
-    lines = [line for line in PENGUINS.read_text().splitlines() if ",,," not in line]
+    unweighed = re.search(r"grep -v (\S+)", spec.with_name("README.md").read_text())[1]
+    lines = [line for line in PENGUINS.read_text().splitlines() if unweighed not in line]
     (tmp_path / "weighed.csv").write_text("\n".join(lines))
     assert "intervals = 8" in run("spec", spec, using=both)
     run("fit", "weighed.csv", "--target", "body_mass_g", "--spec", spec, "-o", "m.ek", using=both)
