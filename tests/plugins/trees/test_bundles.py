@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ensemblekit as ek
 from ensemblekit_plugins import Tree
 from ensemblekit_plugins.trees.binning import bins_of
-from ensemblekit_plugins.trees.growing.pooled import bundles
+from ensemblekit_plugins.trees.growing.pooled import bundles, scattered
 from tests.plugins.trees.twins import features_of
 
 
@@ -21,7 +21,7 @@ def mixed_table(rng, n_rows=30_000):
 
 def test_each_columns_bins_can_be_read_back_from_its_lane():
     bins = bins_of(mixed_table(np.random.default_rng(0)), 255, ek.Context())
-    layout, codes = bundles.lay_out_lanes(bins)
+    layout, codes = bundles.lay_out_lanes(bins, np.arange(48))
     assert len(layout.lanes) < 10
     assert sorted(layout.members["column"]) == list(range(48))
     for lane, lane_codes in zip(layout.lanes, codes, strict=True):
@@ -50,6 +50,32 @@ def test_bundling_does_not_change_a_tree(min_samples_leaf, threads, monkeypatch)
     assert len(set(plain.nodes["column"])) > 15
     assert_array_equal(bundled.nodes, plain.nodes)
     assert_allclose(bundled.leaf_values, plain.leaf_values, rtol=0)
+
+
+@pytest.mark.parametrize(("threads", "max_bins"), [(1, 255), (3, 1000)])
+@pytest.mark.parametrize("min_samples_leaf", [1, 9])
+def test_listing_exceptions_does_not_change_a_tree(
+    min_samples_leaf, threads, max_bins, monkeypatch
+):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(5003, 150)) * (rng.random((5003, 150)) < np.linspace(0.001, 0.2, 150))
+    X[:, ::7][X[:, ::7] == 0] = np.nan
+    X[:, 1] = (np.abs(X[:, 50]) * 3).astype(int).clip(max=5)
+    columns = tuple(ek.Column(f"x{at}", tuple("abcdef") if at == 1 else None) for at in range(150))
+    target = ek.Objective(
+        gradients=np.nan_to_num(X) @ rng.normal(size=150) + 3 * (X[:, 1] % 2),
+        hessians=rng.uniform(0.5, 1, 5003),
+        weights=rng.integers(3, size=5003).astype(float),
+    )
+    learner = Tree(max_leaves=200, min_samples_leaf=min_samples_leaf, max_bins=max_bins)
+    features, context = ek.TrainingFeatures(X, columns), ek.Context(threads=threads)
+    found = scattered.find_scattered(bins_of(features, max_bins, context), threads)
+    assert len(found.members) > 64 and len(found.groups) >= threads
+    listed = learner.fit(features, target, context)
+    monkeypatch.setattr(scattered, "_FEWEST_COLUMNS", 10**6)
+    plain = learner.fit(ek.TrainingFeatures(X, columns), target, context)
+    assert len(set(found.members["column"]) & set(plain.nodes["column"])) > 5
+    assert_array_equal(listed.nodes, plain.nodes)
 
 
 @pytest.mark.parametrize("max_bins", [255, 1000])

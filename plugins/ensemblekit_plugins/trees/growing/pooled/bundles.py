@@ -42,9 +42,9 @@ class _Bundle(NamedTuple):
         return int(np.sum(self.combinations != self.usual_bins())) * (len(self.columns) > 1)
 
 
-def lay_out_lanes(bins: Bins) -> tuple[Lanes, list[ek.Array]]:
-    """Lanes for the columns that vary, and each lane's codes."""
-    bundles = _bundle(bins)
+def lay_out_lanes(bins: Bins, columns: ek.Integers) -> tuple[Lanes, list[ek.Array]]:
+    """Lanes for these columns, and each lane's codes."""
+    bundles = _bundle(bins, columns)
     lanes = np.zeros(len(bundles), LANE)
     lanes["n_codes"] = [len(bundle.combinations) for bundle in bundles]
     lanes["n_members"] = [len(bundle.columns) for bundle in bundles]
@@ -63,11 +63,10 @@ def lay_out_lanes(bins: Bins) -> tuple[Lanes, list[ek.Array]]:
     return Lanes(lanes, members, packed), [bundle.codes for bundle in bundles]
 
 
-def _bundle(bins: Bins) -> list[_Bundle]:
+def _bundle(bins: Bins, columns: ek.Integers) -> list[_Bundle]:
     n_codes = bins.columns["n_bins"] + 1
-    varying = np.flatnonzero(bins.columns["varies"])
     bundles: list[_Bundle] = []
-    for column in varying[np.argsort(n_codes[varying], kind="stable")].tolist():
+    for column in columns[np.argsort(n_codes[columns], kind="stable")].tolist():
         alone = _Bundle([column], bins.codes[column], np.arange(n_codes[column])[:, None])
         if bundles and (joined := _join(bundles[-1], alone)):
             bundles[-1] = joined

@@ -19,6 +19,7 @@ from ensemblekit_plugins.trees.growing.fixed_point import (
     to_fixed,
 )
 from ensemblekit_plugins.trees.growing.pooled.bundles import Lanes
+from ensemblekit_plugins.trees.growing.pooled.scattered import Scattered
 from ensemblekit_plugins.trees.growing.state import CHUNK, Sapling, record
 
 SUM_LIMIT = 2.0**31 - 1
@@ -41,12 +42,15 @@ class Histograms(NamedTuple):
     job: Record
     blocks: ek.Array  # (blocks, rows, lanes) codes, as bytes
     layout: Lanes  # what each lane holds, block after block
+    scattered: Scattered  # the columns that have no lane
+    scattered_tallies: ek.Array  # (members, cells): zero between uses
     panels: ek.Array
     whole_blocks: ek.Array  # a panel per block
     words: ek.Array  # each row's cell
     shard_sums: ek.Array  # (shards, 8): both words' totals, and the coarse rows' hessian
     tallies: ek.Array  # (slots, lanes, cells): where rows are added up; zero between uses
     pool: ek.Array  # (histograms, 2 words, cells): running sums along each column's bins
+    may_cut: ek.Array  # (histograms, columns): false once a column has no cut left to offer
     free: ek.Array  # a count, then the histograms that no node holds
     first_cells: ek.Array  # where each column starts in a histogram
     candidates: ek.Array  # (2 children, columns)

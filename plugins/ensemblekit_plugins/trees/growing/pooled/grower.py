@@ -15,6 +15,7 @@ from ensemblekit_plugins.trees.growing.inputs import Inputs
 from ensemblekit_plugins.trees.growing.pooled.bundles import Lanes, lay_out_lanes
 from ensemblekit_plugins.trees.growing.pooled.cells import CANDIDATE, JOB, PANEL, STEP, Histograms
 from ensemblekit_plugins.trees.growing.pooled.leading import grow
+from ensemblekit_plugins.trees.growing.pooled.scattered import Scattered, find_scattered
 from ensemblekit_plugins.trees.growing.pooled.tallying import BYTE_LANE_CELLS
 from ensemblekit_plugins.trees.growing.state import Sapling, new_record
 
@@ -58,21 +59,26 @@ def _assist(tree: Sapling, work: Histograms, board: ek.Array, member: int) -> No
 
 
 def new_team(tree: Sapling, work: Histograms) -> Team:
-    return Team(len(tree.spans), len(work.panels) + 2 * len(tree.spans))
+    return Team(
+        len(tree.spans), len(work.panels) + len(work.scattered.groups) + 2 * len(tree.spans)
+    )
 
 
-def _blocks_of_lanes(bins: Bins, context: ek.Context) -> tuple[Lanes, ek.Array]:
-    layout, codes = lay_out_lanes(bins)
-    return layout, in_blocks(codes, context)
+def _lay_out(bins: Bins, context: ek.Context) -> tuple[Scattered, Lanes, ek.Array]:
+    scattered, has_lane = find_scattered(bins, context.threads), bins.columns["varies"].copy()
+    has_lane[scattered.members["column"]] = False
+    layout, codes = lay_out_lanes(bins, np.flatnonzero(has_lane))
+    return scattered, layout, in_blocks(codes, context)
 
 
 def new_histograms(
     tree: Sapling, bins: Bins, features: ek.TrainingFeatures, context: ek.Context
 ) -> Histograms:
     n_threads = len(tree.spans)
-    layout, blocks = features.shared((Lanes, id(bins)), lambda: _blocks_of_lanes(bins, context))
+    scattered, layout, blocks = features.shared((Lanes, id(bins)), lambda: _lay_out(bins, context))
     cells = _column_cells(bins)
     lane_cells = max(BYTE_LANE_CELLS, int(cells.max()) + 8)
+    group_cells = int(scattered.groups[:, 2].max(initial=0))
     level_room = int(cells.max()) + STEP
     # Enough panels for each thread to get an equal number, unless there are many anyway.
     per_block = 1 if len(blocks) >= 4 * n_threads else n_threads // math.gcd(n_threads, len(blocks))
@@ -80,13 +86,16 @@ def new_histograms(
         job=new_record(JOB),
         blocks=blocks.view(np.uint8),
         layout=layout,
+        scattered=scattered,
+        scattered_tallies=aligned_zeros((n_threads, group_cells // 8 * 16 + 16), np.int64),
         panels=_panels(len(layout.lanes), len(blocks), per_block),
         whole_blocks=_panels(len(layout.lanes), len(blocks), 1),
-        unbundled=aligned_zeros((n_threads, 2 * BYTE_LANE_CELLS), np.int64),
+        unbundled=aligned_zeros((n_threads, 2 * lane_cells), np.int64),
         words=aligned_zeros((2 * features.n_rows + 2,), np.int64),
         shard_sums=aligned_zeros((n_threads, 8), np.int64),
         tallies=aligned_zeros((2 * n_threads + 1, MAX_LANES, 2 * lane_cells), np.int64),
         pool=aligned_zeros((_pool_size(tree.settings), 2, int(cells.sum())), np.int64),
+        may_cut=np.zeros((_pool_size(tree.settings), len(cells)), np.uint8),
         free=np.zeros(_pool_size(tree.settings) + 1, np.int64),
         first_cells=np.cumsum(cells) - cells,
         candidates=aligned_zeros((2, len(cells)), CANDIDATE),

@@ -5,9 +5,10 @@ from ensemblekit_plugins.kernels import subroutine, team
 from ensemblekit_plugins.kernels.primitives import Pointer, Record, at
 from ensemblekit_plugins.trees.growing.fixed_point import measure
 from ensemblekit_plugins.trees.growing.leaves import label_rest, label_sample
-from ensemblekit_plugins.trees.growing.partition import list_rows, partition
+from ensemblekit_plugins.trees.growing.partition import list_rows, partition, rows_of
 from ensemblekit_plugins.trees.growing.pooled.cells import STEP, Histograms, pack_rows
-from ensemblekit_plugins.trees.growing.pooled.scanning import scan_column, sums_of
+from ensemblekit_plugins.trees.growing.pooled.scanning import may_cut, scan_column, sums_of
+from ensemblekit_plugins.trees.growing.pooled.scattered import add_exceptions, fill_in
 from ensemblekit_plugins.trees.growing.pooled.tallying import (
     accumulate,
     clear,
@@ -19,7 +20,8 @@ from ensemblekit_plugins.trees.growing.pooled.tallying import (
 )
 from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling
 
-# A task per shard, except for TALLY (per block and group of shards) and SEARCH (per panel).
+# A task per shard, except for TALLY (per block and group of shards) and SEARCH (per panel,
+# and per group of scattered columns).
 MEASURE, PACK, PARTITION, TALLY, SEARCH, LABEL_SAMPLE, LABEL_REST = range(7)
 
 
@@ -61,12 +63,33 @@ def _search_lane(
     cells = at(work.unbundled, member * work.unbundled.shape[1]) if is_bundle else tally
     for index in range(lane.first_member, lane.first_member + lane.n_members):
         about = work.layout.members[index]
-        if tree.in_use[about.column]:
+        if may_cut(tree, work, work.job.larger)[about.column]:
             n_cells = (tree.columns[about.column].n_bins + STEP) // STEP * STEP
             if is_bundle:
                 clear(cells, n_cells << wide)
                 unbundle(work, about, tally, totals, cells)
             _search_column(tree, work, about.column, cells, n_cells, member)
+
+
+@subroutine
+def _search_scattered(tree: Sapling, work: Histograms, group: int, member: int) -> None:
+    job, found, word, wide_word = work.job, work.scattered, 0, 0
+    tally = at(work.scattered_tallies, member * work.scattered_tallies.shape[1])
+    for shard in range(len(tree.spans)):
+        rows, count = rows_of(tree, shard, SAMPLE, job.smaller)
+        sums = add_exceptions(found, group, rows, count, at(work.words, 0), tally, job.wide)
+        word, wide_word = word + sums[0], wide_word + sums[1]
+    cells = at(work.unbundled, member * work.unbundled.shape[1])
+    in_smaller, in_larger = may_cut(tree, work, job.smaller), may_cut(tree, work, job.larger)
+    for about in found.members[found.groups[group, 0] : found.groups[group, 1]]:
+        if in_larger[about.column]:
+            n_bins = tree.columns[about.column].n_bins
+            n_cells = (n_bins + STEP) // STEP * STEP
+            clear(cells, n_cells << job.wide)
+            varies = fill_in(about, n_bins, tally, (word, wide_word), cells, job.wide)
+            in_smaller[about.column] = varies or not job.scan_smaller
+            _search_column(tree, work, about.column, cells, n_cells, member)
+    clear(tally, found.groups[group, 2] << job.wide)
 
 
 @subroutine
@@ -82,13 +105,17 @@ def _search_column(
     else:
         accumulate(tally, False, n_cells, smaller.words, larger.words)
     for child in range(1 - job.scan_smaller, 1 + job.scan_larger):
-        scan_column(tree, work, job.larger if child else job.smaller, column, member)
+        node = job.larger if child else job.smaller
+        if may_cut(tree, work, node)[column]:
+            scan_column(tree, work, node, column, member)
 
 
 @subroutine
 def do_task(tree: Sapling, work: Histograms, task: int, member: int) -> None:
     kind = work.job.kind
-    if kind == SEARCH:
+    if kind == SEARCH and task >= len(work.panels):
+        _search_scattered(tree, work, task - len(work.panels), member)
+    elif kind == SEARCH:
         _search_panel(tree, work, work.panels[task], member)
     elif kind == PARTITION:
         partition(tree, task, SAMPLE, work.job.node)

@@ -44,6 +44,12 @@ def sums_of(tree: Sapling, work: Histograms, node: int, column: int) -> Sums:
 
 
 @inline
+def may_cut(tree: Sapling, work: Histograms, node: int) -> Pointer:
+    """By column: whether it is worth searching. Its sums are kept only while it is."""
+    return at(work.may_cut, tree.drafts[node].histogram * work.may_cut.shape[1])
+
+
+@inline
 def _halves(words: Pointer, extra: int, total: int) -> tuple[Vector, Vector, Vector, Vector]:
     """The high and low halves of the left sides' sums, then of the right sides'."""
     cells = load(words, STEP)
@@ -175,6 +181,10 @@ def scan_column(tree: Sapling, work: Histograms, node: int, column: int, member:
     terms = terms_of(tree.rules, draft, tree.constraints.monotone[column])
     _scan(tree.rules, work.job, sums, terms, candidate)
     candidate.score -= handicap
+    # Sides that are too small here are smaller still further down.
+    is_spent = candidate.score == -np.inf and not tree.settings.constrained
+    if is_spent and not tree.columns[column].is_category:
+        may_cut(tree, work, node)[column] = False
 
 
 @subroutine

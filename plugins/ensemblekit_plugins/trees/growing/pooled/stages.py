@@ -14,7 +14,7 @@ from ensemblekit_plugins.trees.growing.leaves import settle_nodes
 from ensemblekit_plugins.trees.growing.partition import rows_of
 from ensemblekit_plugins.trees.growing.pooled import jobs, steps
 from ensemblekit_plugins.trees.growing.pooled.cells import Histograms
-from ensemblekit_plugins.trees.growing.pooled.scanning import scan_column
+from ensemblekit_plugins.trees.growing.pooled.scanning import may_cut, scan_column
 from ensemblekit_plugins.trees.growing.pooled.scouting import Survey, plan_batch, share_leaf_numbers
 from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling
 
@@ -118,6 +118,6 @@ def _draft_tallied(scout: Sapling, summed: Histograms, part: Shared, n_tallied: 
             most, least = part.extremes[node, 0], part.extremes[node, 1]
             if has_room(scout, node) and (most[0] != -least[0] or most[1] != -least[1]):
                 for column in range(len(scout.columns)):
-                    if scout.in_use[column] and scout.columns[column].varies:
+                    if may_cut(scout, summed, node)[column]:
                         scan_column(scout, summed, node, column, 0)
                 scout.nodes[node].gain = steps.draft_best(scout, summed, node)

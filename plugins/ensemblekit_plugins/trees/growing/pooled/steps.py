@@ -17,7 +17,7 @@ from ensemblekit_plugins.trees.growing.pooled.cells import (
     unpack,
 )
 from ensemblekit_plugins.trees.growing.pooled.jobs import run
-from ensemblekit_plugins.trees.growing.pooled.scanning import draft_split
+from ensemblekit_plugins.trees.growing.pooled.scanning import draft_split, may_cut
 from ensemblekit_plugins.trees.growing.state import Sapling
 
 # Below these many rows, handing work to another core costs more than it saves.
@@ -73,6 +73,8 @@ def plant_root(tree: Sapling, work: Histograms) -> None:
     for index in range(len(work.pool)):
         work.free[index + 1] = index
     tree.drafts[0].histogram = _take_histogram(work)
+    for column in range(len(tree.columns)):
+        may_cut(tree, work, 0)[column] = tree.in_use[column] and tree.columns[column].varies != 0
     # The root is its own sibling: what is subtracted from it is then overwritten.
     work.job.smaller = work.job.larger = 0
 
@@ -88,6 +90,9 @@ def hand_down(tree: Sapling, work: Histograms, board: ek.Array, node: int) -> No
     job.smaller, job.larger = left + right_is_smaller, left + 1 - right_is_smaller
     tree.drafts[job.larger].histogram = tree.drafts[node].histogram
     tree.drafts[job.smaller].histogram = _take_histogram(work)
+    inherited, own = may_cut(tree, work, job.larger), may_cut(tree, work, job.smaller)
+    for column in range(len(tree.columns)):
+        own[column] = inherited[column]
 
 
 @subroutine
@@ -112,24 +117,26 @@ def search(tree: Sapling, work: Histograms, board: ek.Array) -> None:
     if is_tall and sample_size(tree, job.smaller) >= _ROWS_TO_TALLY_BY_SHARD:
         job.n_groups = (n_shards + n_blocks - 1) // n_blocks
         run(tree, work, board, jobs.TALLY, job.n_groups * n_blocks, True)
-    run(tree, work, board, jobs.SEARCH, len(work.panels), n_shards > 1)
+    n_tasks = len(work.panels) + len(work.scattered.groups)
+    run(tree, work, board, jobs.SEARCH, n_tasks, n_shards > 1)
 
 
 @subroutine
 def draft_best(tree: Sapling, work: Histograms, node: int) -> float:
     """Draft the best of the candidates that a scanned node may use, and return its gain."""
     n_candidates, n_wanted = tree.task.n_candidates, tree.settings.max_features
-    best, best_score, n_tried = -1, -np.inf, 0
+    best, best_score, n_tried, is_open = -1, -np.inf, 0, may_cut(tree, work, node)
     if n_wanted < n_candidates:
         start_own_draws(tree, node)
     for drawn in range(n_candidates):
         if n_tried == n_wanted:
             break
         column = draw_column(tree, drawn) if n_wanted < n_candidates else tree.candidates[drawn]
-        score = work.candidates[node & 1, column].score if may_use(tree, node, column) else -np.inf
-        n_tried += score > -np.inf
-        if score > best_score:
-            best, best_score = column, score
+        if is_open[column] and may_use(tree, node, column):
+            score = work.candidates[node & 1, column].score
+            n_tried += score > -np.inf
+            if score > best_score:
+                best, best_score = column, score
     return draft_split(tree, work, node, best) if best >= 0 else -np.inf
 
 
