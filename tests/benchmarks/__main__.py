@@ -15,6 +15,7 @@ from tests.benchmarks import (
     explain,
     features,
     forests,
+    interfaces,
     memory,
     out_of_core,
     parts,
@@ -51,6 +52,7 @@ SUITES = {
     "serial": threads.serial_fraction,
     "scaling": scaling.run,
     "portability": portability.run,
+    "interfaces": interfaces.run,
     "startup": startup.run,
 }
 
