@@ -167,14 +167,12 @@ def _probabilities(shares: ek.Floats, total_weight: float) -> ek.Floats:
 class AdaBoosted(Committee):
     """A committee whose votes are log-odds."""
 
-    def _finish(self, combined: ek.Floats, total_weight: float) -> ek.Floats:
+    def finish(self, combined: ek.Floats, total_weight: float) -> ek.Floats:
         return _probabilities(combined, total_weight) if self.for_classes else combined
 
     def explainer(self, owners: ek.Integers) -> ek.Explainer | None:
         shares = super().explainer(owners)
-        return (
-            scaled(shares, 2 * self._total_weight, of_scores=True) if self.for_classes else shares
-        )
+        return scaled(shares, 2 * self.total_weight, of_scores=True) if self.for_classes else shares
 
 
 @ek.hookimpl

@@ -14,7 +14,7 @@ from ensemblekit_plugins.machinery.members import Ensemble, width_of
 from ensemblekit_plugins.machinery.minimizing import minimize, total_loss
 from ensemblekit_plugins.machinery.out_of_fold import CrossFitting
 
-_LEAST_PROBABILITY = 1e-4  # keeps one confident miss from deciding the fit
+LEAST_PROBABILITY = 1e-4  # keeps one confident miss from deciding the fit
 _LEAST_WEIGHT = 1e-12
 
 
@@ -107,7 +107,7 @@ def _of_truth(answers: ek.Floats, labels: ek.Labels) -> ek.Floats:
 
 def _surprise(labels: ek.Labels, of_truth: ek.Floats) -> tuple[float, ek.Floats]:
     """The total log loss, and its gradient."""
-    weights, floored = labels.row_weights()[:, None], of_truth + _LEAST_PROBABILITY
+    weights, floored = labels.row_weights()[:, None], of_truth + LEAST_PROBABILITY
     return float(-(np.log(floored) * weights).sum()), -weights / floored
 
 
@@ -115,7 +115,7 @@ def _as_inputs(answers: Sequence[ek.Floats], for_classes: bool) -> ek.Floats:
     """The members' answers side by side. Probabilities go as log-odds, in which evidence adds."""
     inputs = np.hstack(answers)
     if for_classes:
-        return np.asarray(np.log((inputs + _LEAST_PROBABILITY) / (1 - inputs + _LEAST_PROBABILITY)))
+        return np.asarray(np.log((inputs + LEAST_PROBABILITY) / (1 - inputs + LEAST_PROBABILITY)))
     return inputs
 
 

@@ -10,8 +10,8 @@ from ensemblekit_plugins.derived.deriver import DerivedColumn, Deriver, Proposal
 
 Field: TypeAlias = Literal["hour", "weekday", "day", "day_of_year"]
 
-_MOST_DAYS = 2**31
-_WEEKDAY_OF_1970 = 3
+MOST_DAYS = 2**31
+WEEKDAY_OF_1970 = 3
 
 
 @ek.fitted("calendar_column")
@@ -22,13 +22,13 @@ class CalendarField(DerivedColumn):
 
     def compute(self, *sources: ek.Floats) -> ek.Floats:
         (moments,) = sources
-        is_known = np.abs(moments) < _MOST_DAYS
+        is_known = np.abs(moments) < MOST_DAYS
         moments = np.where(is_known, moments, 0.0)
         days = np.floor(moments)
         if self.field == "hour":
             values = np.floor((moments - days) * 1440 + 0.5) / 60  # to the minute
         elif self.field == "weekday":
-            values = (days + _WEEKDAY_OF_1970) % 7
+            values = (days + WEEKDAY_OF_1970) % 7
         else:
             dates = days.astype(np.int64).view("M8[D]")
             firsts = dates.astype("M8[M]" if self.field == "day" else "M8[Y]")

@@ -4,9 +4,9 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.derived import Arithmetic, CalendarField, Derived, Lookup
-from ensemblekit_plugins.derived.calendar import _MOST_DAYS, _WEEKDAY_OF_1970
+from ensemblekit_plugins.derived.calendar import MOST_DAYS, WEEKDAY_OF_1970
 from ensemblekit_plugins.derived.statistics import KEY_BASE
-from ensemblekit_plugins.importers.recoded import _LARGEST_ZERO, Recoded
+from ensemblekit_plugins.importers.recoded import LARGEST_ZERO, Recoded
 
 _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"}
 
@@ -33,13 +33,13 @@ def _lookup(graph: ek.Graph, column: Lookup, *sources: ek.Tensor) -> ek.Tensor:
 
 
 def _calendar(graph: ek.Graph, column: CalendarField, moments: ek.Tensor) -> ek.Tensor:
-    is_known = graph.op("Abs", moments) < _MOST_DAYS
+    is_known = graph.op("Abs", moments) < MOST_DAYS
     moments = graph.op("Where", is_known, moments, 0.0)
     days = graph.op("Floor", moments)
     if column.field == "hour":
         values = graph.op("Floor", (moments - days) * 1440 + 0.5) / 60
     elif column.field == "weekday":
-        values = _remainder(graph, days + _WEEKDAY_OF_1970, 7)
+        values = _remainder(graph, days + WEEKDAY_OF_1970, 7)
     else:
         values = _days_into(graph, days, {"day": "M8[M]", "day_of_year": "M8[Y]"}[column.field])
     return graph.op("Where", is_known, values, np.nan)
@@ -63,7 +63,7 @@ def _days_into(graph: ek.Graph, days: ek.Tensor, period: str) -> ek.Tensor:
 
 def _recoded(graph: ek.Graph, model: Recoded, features: ek.Tensor) -> ek.Tensor:
     zeros, others = np.full(features.width, -1.0), np.full(features.width, np.nan)
-    zeros[model.zero_is_missing], others[model.coded] = _LARGEST_ZERO, model.other_codes
+    zeros[model.zero_is_missing], others[model.coded] = LARGEST_ZERO, model.other_codes
     numbers = graph.op("Where", graph.op("Abs", features) <= zeros, np.nan, features)
     whole = graph.op("Floor", features)
     codes = graph.op("Where", graph.op("Or", whole < 0, whole > others), others, whole)

@@ -11,7 +11,7 @@ from ensemblekit_plugins.boosting.model import Boosted, Scaled, first_columns
 from ensemblekit_plugins.combiners import Mean, Median, Vote
 from ensemblekit_plugins.exporters.trees import is_tree, sum_of_trees
 from ensemblekit_plugins.machinery.committee import Committee, is_sum
-from ensemblekit_plugins.stacking import _LEAST_PROBABILITY, Stacked
+from ensemblekit_plugins.stacking import LEAST_PROBABILITY, Stacked
 from ensemblekit_plugins.trees.model import TreeModel
 
 
@@ -47,11 +47,11 @@ def _scaled(graph: ek.Graph, model: Scaled, features: ek.Tensor) -> ek.Tensor:
 
 def _committee(graph: ek.Graph, model: Committee, features: ek.Tensor) -> ek.Tensor:
     if is_sum(model.combiner, model.width):
-        combined = _weighted_sum(graph, model, features) / model._total_weight
+        combined = _weighted_sum(graph, model, features) / model.total_weight
     else:
         answers = _side_by_side(graph, model.members, model.width, features)
         combined = graph.call(model.combiner.combine, answers, model.weights)
-    return graph.call(model._finish, combined, model._total_weight)
+    return graph.call(model.finish, combined, model.total_weight)
 
 
 def _weighted_sum(graph: ek.Graph, model: Committee, features: ek.Tensor) -> ek.Tensor:
@@ -123,7 +123,7 @@ def _median(graph: ek.Graph, _: Median, predictions: ek.Tensor, weights: ek.Floa
 def _stacked(graph: ek.Graph, model: Stacked, features: ek.Tensor) -> ek.Tensor:
     inputs = _concatenated(graph, model.members, features)
     if model.for_classes:
-        inputs = graph.op("Log", (inputs + _LEAST_PROBABILITY) / (1 - inputs + _LEAST_PROBABILITY))
+        inputs = graph.op("Log", (inputs + LEAST_PROBABILITY) / (1 - inputs + LEAST_PROBABILITY))
     return graph.call(model.top.predictor.predict, inputs)
 
 
@@ -131,8 +131,8 @@ CONVERTERS: ek.Converters = {
     Boosted.predict: _boosted,
     Scaled.predict: _scaled,
     Committee.predict: _committee,
-    Committee._finish: _shares,
-    AdaBoosted._finish: _odds,
+    Committee.finish: _shares,
+    AdaBoosted.finish: _odds,
     Stacked.predict: _stacked,
     Mean.summand: lambda graph, mean, answers: answers,
     Vote.summand: _vote,

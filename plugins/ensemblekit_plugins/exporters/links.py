@@ -1,12 +1,19 @@
 """Each loss's inverse link."""
 
 import ensemblekit as ek
-from ensemblekit_plugins.importers.origin import Proportion
-from ensemblekit_plugins.losses import Exponential, Focal, Logistic, Normal, Poisson, Quantile
+from ensemblekit_plugins.losses import (
+    Exponential,
+    Focal,
+    Logistic,
+    Normal,
+    Poisson,
+    Proportion,
+    Quantile,
+)
 from ensemblekit_plugins.losses.classification import Softmax
-from ensemblekit_plugins.losses.log_link import _LARGEST_SCORE
-from ensemblekit_plugins.losses.margins import _SUREST
-from ensemblekit_plugins.losses.normal import _LOG_STD_LIMIT
+from ensemblekit_plugins.losses.log_link import LARGEST_SCORE
+from ensemblekit_plugins.losses.margins import SUREST
+from ensemblekit_plugins.losses.normal import LOG_STD_LIMIT
 
 
 def _default(graph: ek.Graph, loss: ek.Loss, scores: ek.Tensor) -> ek.Tensor:
@@ -29,12 +36,12 @@ def _softmax(graph: ek.Graph, _: ek.Loss, scores: ek.Tensor) -> ek.Tensor:
 
 
 def _exponential(graph: ek.Graph, _: ek.Loss, scores: ek.Tensor) -> ek.Tensor:
-    return graph.op("Exp", graph.op("Min", scores, _LARGEST_SCORE))
+    return graph.op("Exp", graph.op("Min", scores, LARGEST_SCORE))
 
 
 def _normal(graph: ek.Graph, loss: Normal, scores: ek.Tensor) -> ek.Tensor:
-    stds = graph.op("Exp", scores.columns([1]).clip(-_LOG_STD_LIMIT, _LOG_STD_LIMIT))
-    return graph.op("Concat", scores.columns([0]), stds, axis=1) * loss._unit
+    stds = graph.op("Exp", scores.columns([1]).clip(-LOG_STD_LIMIT, LOG_STD_LIMIT))
+    return graph.op("Concat", scores.columns([0]), stds, axis=1) * loss.unit
 
 
 def _quantiles(graph: ek.Graph, loss: Quantile, scores: ek.Tensor) -> ek.Tensor:
@@ -51,7 +58,7 @@ def _focal(graph: ek.Graph, loss: Focal, scores: ek.Tensor) -> ek.Tensor:
         pull = (odds + loss.gamma * log_loss) / (1 + odds)
         return graph.op("Log", pull) - loss.gamma * (margins + log_loss)
 
-    scores = scores.clip(-_SUREST, _SUREST)
+    scores = scores.clip(-SUREST, SUREST)
     return _logistic(graph, loss, log_pull(-scores) - log_pull(scores))
 
 

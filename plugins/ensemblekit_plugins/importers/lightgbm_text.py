@@ -10,9 +10,16 @@ from numpy.typing import DTypeLike
 import ensemblekit as ek
 from ensemblekit_plugins.importers.assembling import assemble
 from ensemblekit_plugins.importers.draft import Draft, DraftTree, loss_for, require, unsupported
-from ensemblekit_plugins.importers.origin import Proportion
 from ensemblekit_plugins.importers.pandas_levels import place_levels
-from ensemblekit_plugins.losses import Gamma, Logistic, Poisson, Softmax, Squared, Tweedie
+from ensemblekit_plugins.losses import (
+    Gamma,
+    Logistic,
+    Poisson,
+    Proportion,
+    Softmax,
+    Squared,
+    Tweedie,
+)
 
 _UNLINKED = "regression regression_l1 huber fair quantile mape lambdarank rank_xendcg custom"
 _LOSSES: dict[str, ek.Loss] = {

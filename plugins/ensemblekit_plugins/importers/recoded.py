@@ -7,7 +7,7 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.machinery import explainers
 
-_LARGEST_ZERO = float(np.float32(1e-35))  # LightGBM's
+LARGEST_ZERO = float(np.float32(1e-35))  # LightGBM's
 
 
 @ek.fitted("recoded_model")
@@ -41,7 +41,7 @@ class Recoded(ek.Predictor):
     def _recoded(self, features: ek.Features) -> ek.Features:
         matrix = features.matrix.copy()
         numbers, codes = matrix[:, self.zero_is_missing], matrix[:, self.coded]
-        matrix[:, self.zero_is_missing] = np.where(abs(numbers) <= _LARGEST_ZERO, np.nan, numbers)
+        matrix[:, self.zero_is_missing] = np.where(abs(numbers) <= LARGEST_ZERO, np.nan, numbers)
         named = np.minimum(np.trunc(codes), self.other_codes)
         matrix[:, self.coded] = np.where(codes < 0, self.other_codes, named)
         return ek.Features(matrix, features.columns)

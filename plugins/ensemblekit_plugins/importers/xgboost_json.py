@@ -10,8 +10,16 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.importers.assembling import assemble
 from ensemblekit_plugins.importers.draft import Draft, DraftTree, loss_for, require, unsupported
-from ensemblekit_plugins.importers.origin import Proportion
-from ensemblekit_plugins.losses import Gamma, Logistic, Poisson, Quantile, Softmax, Squared, Tweedie
+from ensemblekit_plugins.losses import (
+    Gamma,
+    Logistic,
+    Poisson,
+    Proportion,
+    Quantile,
+    Softmax,
+    Squared,
+    Tweedie,
+)
 
 _UNLINKED = (
     "reg:squarederror reg:linear reg:squaredlogerror reg:pseudohubererror reg:absoluteerror "

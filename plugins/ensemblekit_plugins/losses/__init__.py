@@ -5,6 +5,7 @@ from ensemblekit_plugins.losses.classification import Logistic, Softmax
 from ensemblekit_plugins.losses.log_link import Gamma, Poisson, Tweedie
 from ensemblekit_plugins.losses.margins import Exponential, Focal
 from ensemblekit_plugins.losses.normal import Normal
+from ensemblekit_plugins.losses.proportion import Proportion
 from ensemblekit_plugins.losses.ranking import LambdaRank
 from ensemblekit_plugins.losses.robust import Absolute, Huber, Quantile
 from ensemblekit_plugins.losses.squared import Squared
@@ -19,6 +20,7 @@ __all__ = [
     "Logistic",
     "Normal",
     "Poisson",
+    "Proportion",
     "Quantile",
     "Softmax",
     "Squared",
@@ -35,5 +37,5 @@ def default_loss(labels: ek.Labels) -> ek.Loss:
 
 @ek.hookimpl
 def ensemblekit_parts() -> list[type]:
-    for_numbers = [Squared, Absolute, Huber, Quantile, Normal, Poisson, Gamma, Tweedie]
+    for_numbers = [Squared, Absolute, Huber, Quantile, Normal, Poisson, Gamma, Tweedie, Proportion]
     return [*for_numbers, Logistic, Softmax, Exponential, Focal, LambdaRank]

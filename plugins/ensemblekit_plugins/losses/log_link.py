@@ -12,7 +12,7 @@ from ensemblekit_plugins.losses.shared import CompiledLoss, refuse_targets
 from ensemblekit_plugins.machinery.leaves import leaf_sums
 
 _LEAST_RATE = 1e-15  # for a target that is zero throughout
-_LARGEST_SCORE = 700.0  # its exponential is still finite
+LARGEST_SCORE = 700.0  # its exponential is still finite
 
 
 class _LogLink(CompiledLoss):
@@ -34,7 +34,7 @@ class _LogLink(CompiledLoss):
         return {"deviance": 2 * self.mean(labels, scores), **super().report(labels, predictions)}
 
     def inverse_link(self, scores: ek.Floats) -> ek.Floats:
-        return np.exp(np.minimum(scores, _LARGEST_SCORE, out=scores), out=scores)
+        return np.exp(np.minimum(scores, LARGEST_SCORE, out=scores), out=scores)
 
     def max_step(self) -> float:
         return 1.0

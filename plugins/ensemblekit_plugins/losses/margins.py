@@ -8,7 +8,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.losses.classification import Logistic
 from ensemblekit_plugins.losses.shared import NewtonLoss
 
-_SUREST = 60.0  # a margin past which nothing changes but the risk of overflow
+SUREST = 60.0  # a margin past which nothing changes but the risk of overflow
 _LOGISTIC = Logistic()
 
 
@@ -19,7 +19,7 @@ class Exponential(NewtonLoss):
     task: ClassVar[ek.Task] = "classification"
 
     def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
-        return np.asarray(np.exp(np.minimum((0.5 - y) * scores, _SUREST)))
+        return np.asarray(np.exp(np.minimum((0.5 - y) * scores, SUREST)))
 
     def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
         values = self.value(y, scores)
@@ -44,7 +44,7 @@ class Focal(NewtonLoss):
 
     def _terms(self, margins: ek.Floats) -> tuple[ek.Floats, ek.Floats, ek.Floats]:
         """The probability of the wrong class, the log loss, and the discount."""
-        margins = margins.clip(-_SUREST, _SUREST)
+        margins = margins.clip(-SUREST, SUREST)
         odds = np.exp(-margins)
         log_loss = np.log1p(odds)
         return odds / (1 + odds), log_loss, np.exp(-self.gamma * (margins + log_loss))
@@ -69,6 +69,6 @@ class Focal(NewtonLoss):
 
     def inverse_link(self, scores: ek.Floats) -> ek.Floats:
         """A focal score is too timid as log-odds. At the best score the classes' pulls cancel."""
-        scores = scores.clip(-_SUREST, _SUREST)
+        scores = scores.clip(-SUREST, SUREST)
         pulls = [self.derivatives(np.array(label), scores)[0] for label in (0, 1)]
         return _LOGISTIC.inverse_link(np.log(pulls[0]) - np.log(-pulls[1]))

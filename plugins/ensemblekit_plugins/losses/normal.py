@@ -8,7 +8,7 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.losses.shared import NewtonLoss
 
-_LOG_STD_LIMIT = 12.0  # beyond it, rows that are fitted exactly would drown out all others
+LOG_STD_LIMIT = 12.0  # beyond it, rows that are fitted exactly would drown out all others
 _EXPECTED_HESSIAN = 2.0
 
 
@@ -38,7 +38,7 @@ class Normal(NewtonLoss):
         return type(self)(scale=self.scale or std or abs(mean) or 1.0)
 
     @property
-    def _unit(self) -> float:
+    def unit(self) -> float:
         return self.scale or 1.0
 
     def value(self, y: ek.Array, scores: ek.Floats) -> ek.Floats:
@@ -46,7 +46,7 @@ class Normal(NewtonLoss):
 
     def derivatives(self, y: ek.Array, scores: ek.Floats) -> tuple[ek.Floats, ek.Floats]:
         gradients, hessians = np.empty_like(scores), np.empty_like(scores)
-        errors = scores[:, 0] - y / self._unit
+        errors = scores[:, 0] - y / self.unit
         precisions = np.exp(-2 * _log_stds(scores), out=hessians[:, 0])
         errors *= np.multiply(errors, precisions, out=gradients[:, 0])
         gradients[:, 1], hessians[:, 1] = 1 - errors, 2 * errors
@@ -72,15 +72,15 @@ class Normal(NewtonLoss):
         return hessians
 
     def start(self, labels: ek.Labels) -> ek.Floats:
-        mean, std = np.array(_moments(labels)) / self._unit
-        return np.array([mean, math.log(std) if std else -_LOG_STD_LIMIT])
+        mean, std = np.array(_moments(labels)) / self.unit
+        return np.array([mean, math.log(std) if std else -LOG_STD_LIMIT])
 
     def max_step(self) -> float:
         return 1.0
 
     def inverse_link(self, scores: ek.Floats) -> ek.Floats:
         scores[:, 1] = np.exp(_log_stds(scores))
-        scores *= self._unit
+        scores *= self.unit
         return scores
 
     def report(self, labels: ek.Labels, predictions: ek.Floats) -> dict[str, float]:
@@ -89,7 +89,7 @@ class Normal(NewtonLoss):
 
 
 def _log_stds(scores: ek.Floats) -> ek.Floats:
-    return scores[:, 1].clip(-_LOG_STD_LIMIT, _LOG_STD_LIMIT)
+    return scores[:, 1].clip(-LOG_STD_LIMIT, LOG_STD_LIMIT)
 
 
 def _moments(labels: ek.Labels) -> tuple[float, float]:

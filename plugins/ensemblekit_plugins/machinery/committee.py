@@ -92,13 +92,13 @@ class Committee(Ensemble):
         )
 
     def predict(self, features: ek.Features) -> ek.Floats:
-        return self._finish(self._combined(features), self._total_weight)
+        return self.finish(self._combined(features), self.total_weight)
 
     def stages(self, features: ek.Features, context: ek.Context) -> Iterator[ek.Floats]:
         tally = Tally(self.combiner)
         for member, weight in zip(self.members, self.weights, strict=True):
             tally.add(member.predict_all(features, context), weight)
-            yield self._finish(tally.combined(), sum(tally.weights))
+            yield self.finish(tally.combined(), sum(tally.weights))
 
     def importances(self, n_columns: int) -> ek.Floats:
         """Each member's say is its weight, whatever the scale of its own figures."""
@@ -118,7 +118,7 @@ class Committee(Ensemble):
         if self.weights.shape != (len(self.members),) or not positive.all():
             raise ValueError("it needs one positive weight per member")
 
-    def _finish(self, combined: ek.Floats, total_weight: float) -> ek.Floats:
+    def finish(self, combined: ek.Floats, total_weight: float) -> ek.Floats:
         return as_probabilities(combined) if self.for_classes and not self._is_sum else combined
 
     @functools.cached_property
@@ -126,7 +126,7 @@ class Committee(Ensemble):
         return is_sum(self.combiner, self.width)
 
     @functools.cached_property
-    def _total_weight(self) -> float:
+    def total_weight(self) -> float:
         return float(self.weights.cumsum()[-1])  # in the members' order, so no share exceeds one
 
     @functools.cached_property
@@ -145,7 +145,7 @@ class Committee(Ensemble):
         ]
         total, total_weight = (
             summed(terms, [0] * len(terms), np.zeros(self.width)),
-            self._total_weight,
+            self.total_weight,
         )
         return lambda features: total(features) / total_weight
 
