@@ -15,6 +15,7 @@ import numpy as np
 
 from ensemblekit.errors import DataError
 from ensemblekit.parts import Part, part, setting
+from ensemblekit.support.threads import available_threads, map_in_threads
 from ensemblekit.tables.forks import before_polars_query
 from ensemblekit.tables.notation import DateOrder, DecimalMark, Notation
 from ensemblekit.tables.sources import as_table
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 PARQUET_BATCH_CELLS = 2**23
 
 _HEAD_CHARACTERS = 2**18
+_THREADED_ROWS = 20_000
 _NOT_TABLES = {b"PK\x03\x04": "a zip or Excel file", b"\xd0\xcf\x11\xe0": "an Excel file"}
 
 
@@ -214,7 +216,13 @@ def read_table(
         series = batch.cells[name] if is_parquet else _series(table.column(name, kind))
         return series.cast(pl.String).cast(pl.Categorical) if kind else series
 
-    return pl.DataFrame({name: typed(name) for name in table.names if name not in data.ignore})
+    names = [name for name in table.names if name not in data.ignore]
+    try:  # short columns are mostly Python's work, which threads would only slow
+        threads = available_threads() if table.n_rows > _THREADED_ROWS else 1
+        columns = map_in_threads(typed, names, threads, on_failure=lambda: None)
+    except DataError:  # name the first faulty column, whichever thread failed first
+        columns = [*map(typed, names)]
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
 def _series(values: Values) -> "pl.Series":

@@ -199,6 +199,13 @@ def test_faults_are_named(text, message, write):
         ek.read_table(write(text))
 
 
+def test_threads_give_the_same_table_and_name_the_same_fault(write, monkeypatch):
+    monkeypatch.setattr(reading, "_THREADED_ROWS", 0)
+    assert_frame_equal(ek.read_table(write(CLEAN)), EXPECTED)
+    with pytest.raises(ek.DataError, match="column 'slow'"):
+        ek.read_table(write("slow,quick\n" + "2024-01-31,1\n" * 3 + "2024-02-30,oops\n"))
+
+
 def test_years_can_name_columns_and_inches_can_stand_in_cells(write):
     table = ek.read_table(write('pipe,2019,2020\n5" long,7,3\n6" long,1,9\n'))
     assert table.rows(named=True)[0] == {"pipe": '5" long', "2019": 7, "2020": 3}
