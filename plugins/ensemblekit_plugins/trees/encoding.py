@@ -62,7 +62,7 @@ def _search_tree(edges: ek.Floats) -> list[ek.Floats]:
 
 
 @inline
-def _edges_below(tree: Pointer, levels: int, value: float) -> int:
+def edges_below(tree: Pointer, levels: int, value: float) -> int:
     code, size = 0, _FANOUT
     for _ in range(levels):
         code = code * _FANOUT + count_bits(bits(load(at(tree, code * _FANOUT), _FANOUT) < value))
@@ -82,8 +82,8 @@ def encode(matrix: Strided, codebook: Codebook, codes: ek.Array, first_row: int)
                 value = matrix[np.uint64(row), column]
                 # The usual depth is spelt out so that its loop unrolls.
                 code = (
-                    _edges_below(tree, 2, value)
+                    edges_below(tree, 2, value)
                     if levels == 2
-                    else _edges_below(tree, levels, value)
+                    else edges_below(tree, levels, value)
                 )
                 out[first_row + row] = where(value == value, code, missing)

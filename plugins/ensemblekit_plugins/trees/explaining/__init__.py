@@ -12,14 +12,14 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.trees.explaining.integrating import Quadrature, integrate, new_path
 from ensemblekit_plugins.trees.explaining.touring import Tour, plan_tour
-from ensemblekit_plugins.trees.predicting.layouts import TreeArrays
+from ensemblekit_plugins.trees.predicting.forest import Forest, TreeArrays
 
 
 def tree_explainer(
     trees: Sequence[TreeArrays], first_columns: Sequence[int], width: int, owners: ek.Integers
 ) -> ek.Explainer:
     """For the sum of trees whose leaves are equally wide, each from its first column on."""
-    tour, base = plan_tour(trees, first_columns, width, owners)
+    tour, base = plan_tour(Forest.of(trees, first_columns, np.zeros(width)), owners)
     quadrature, n_owners = _quadrature(tour), int(owners.max()) + 1
     depth = int(tour.stops["level"].max())
 

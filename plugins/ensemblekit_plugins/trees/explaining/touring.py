@@ -1,6 +1,5 @@
 """Trees as one list of stops in depth-first order, each with all that does not depend on a row."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.kernels import kernel, subroutine
 from ensemblekit_plugins.kernels.primitives import as_int
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET
-from ensemblekit_plugins.trees.predicting.layouts import TreeArrays, all_sets
+from ensemblekit_plugins.trees.predicting.forest import Forest
 
 STOP = np.dtype(
     [
@@ -41,16 +40,14 @@ class Tour(NamedTuple):
     leaf_values: ek.Floats
 
 
-def plan_tour(
-    trees: Sequence[TreeArrays], first_columns: Sequence[int], width: int, owners: ek.Integers
-) -> tuple[Tour, ek.Floats]:
-    """The tour, and the trees' mean prediction."""
-    sets, first_sets = all_sets(trees)
-    values = np.ascontiguousarray(np.concatenate([tree.leaf_values for tree in trees]))
+def plan_tour(forest: Forest, owners: ek.Integers) -> tuple[Tour, ek.Floats]:
+    """The tour, and the forest's mean prediction."""
+    trees, first_columns, start, sets, first_sets = forest
+    values = forest.leaf_values()
     tour = Tour(
         np.zeros(2 * len(values) - len(trees), STOP), np.zeros(len(trees), TREE), sets, values
     )
-    owners, base, root = owners.astype(np.int64), np.zeros(width), 0
+    owners, base, root = owners.astype(np.int64), start.copy(), 0
     work = np.empty((3, max(len(tree.nodes) for tree in trees)), np.int64)
     last_level = np.zeros(owners.max() + 1, np.int64)
     for index, (tree, first) in enumerate(zip(trees, first_columns, strict=True)):

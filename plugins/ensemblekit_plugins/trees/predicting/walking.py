@@ -1,4 +1,4 @@
-"""Prediction by walking down trees on raw floats: for deep trees, and for a few rows.
+"""Prediction by walking down trees on raw floats. It suits any trees.
 
 One walk is a chain of loads that each wait for the last. So many walks, of a row and a tree each,
 take a step in turn, without a branch on the data, and the CPU overlaps them.
@@ -23,9 +23,10 @@ from ensemblekit_plugins.kernels.primitives import (
 )
 from ensemblekit_plugins.kernels.vectors import where
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET
+from ensemblekit_plugins.trees.predicting.forest import Forest, narrowed
 
-_WALKS = 256
-_BOTH_LISTS = 2 * _WALKS
+WALKS = 256
+BOTH_LISTS = 2 * WALKS
 _FORKS_IN_CACHE = 2**17
 
 # A place is the index of a fork, or the complement of the index of a leaf. A fork leads on to
@@ -34,8 +35,32 @@ _FORKS_IN_CACHE = 2**17
 FORK = np.dtype([("threshold", "f8"), ("column", "u4"), ("places", "i4", 3)])
 
 
+class Paths(NamedTuple):
+    """Leaf `i` adds `values[i]` to a row's answer, from column `columns[i]` on."""
+
+    forks: ek.Array
+    sets: ek.Array
+    roots: ek.Array
+    values: ek.Floats
+    columns: ek.Array
+    start: ek.Floats
+
+
+def lay_out_paths(forest: Forest) -> Paths:
+    n_leaves = [len(tree.leaf_values) for tree in forest.trees]
+    forks = np.empty(sum(n_leaves) - len(n_leaves), FORK)
+    roots, room = np.empty(len(n_leaves), np.int32), np.empty(2 * max(n_leaves), np.int32)
+    first_leaf = 0
+    for index, tree in enumerate(forest.trees):
+        firsts = first_leaf - index, first_leaf, forest.first_sets[index]
+        roots[index] = _pack_forks(tree.nodes, *firsts, forks, room)
+        first_leaf += n_leaves[index]
+    values, columns = narrowed(forest.leaf_values(), np.repeat(forest.first_columns, n_leaves))
+    return Paths(forks, forest.sets, roots, values, columns, forest.start)
+
+
 @kernel
-def pack_forks(
+def _pack_forks(
     nodes: ek.Array,
     first_fork: int,
     first_leaf: int,
@@ -65,7 +90,7 @@ def pack_forks(
 
 
 @inline
-def _way(fork: Record, sets: ek.Array, value: float, is_plain: bool) -> int:
+def way_on(fork: Record, sets: ek.Array, value: float, is_plain: bool) -> int:
     if is_plain:
         return as_int(value > fork.threshold)
     if sets.size and fork.threshold != fork.threshold:
@@ -75,7 +100,7 @@ def _way(fork: Record, sets: ek.Array, value: float, is_plain: bool) -> int:
     return as_int((value > fork.threshold) + 2 * (value != value))
 
 
-class _Walks(NamedTuple):
+class Walks(NamedTuple):
     """Each of the `pending` is one word: a place over an index into `rows` and `ends`."""
 
     pending: Pointer
@@ -85,10 +110,10 @@ class _Walks(NamedTuple):
 
 @inline
 def _advance(
-    forks: ek.Array, sets: ek.Array, matrix: ek.Array, walks: _Walks, count: int, is_plain: bool
+    forks: ek.Array, sets: ek.Array, matrix: ek.Array, walks: Walks, count: int, is_plain: bool
 ) -> None:
     # Writing the unfinished ones elsewhere spares the loads from waiting on those stores.
-    pending, unfinished = walks.pending, at(walks.pending, _WALKS)
+    pending, unfinished = walks.pending, at(walks.pending, WALKS)
     step = 1 if is_plain else matrix.strides[1] // matrix.itemsize
     while count:
         n_unfinished = 0
@@ -96,15 +121,15 @@ def _advance(
             word = np.uint64(pending[number])
             fork, index = forks[word >> np.uint64(32)], as_int(np.uint32(word))
             value = pointer_to(walks.rows[index], matrix.dtype)[fork.column * step]
-            place = as_int(at(fork.places, 0)[_way(fork, sets, np.float64(value), is_plain)])
+            place = as_int(at(fork.places, 0)[way_on(fork, sets, np.float64(value), is_plain)])
             walks.ends[index], unfinished[n_unfinished] = place, place << 32 | index
             n_unfinished += 1 + (place >> 63)
         pending, unfinished, count = unfinished, pending, n_unfinished
 
 
 @hot_loop
-def _walk_all(
-    forks: ek.Array, sets: ek.Array, matrix: ek.Array, walks: _Walks, count: int, is_plain: bool
+def walk_all(
+    forks: ek.Array, sets: ek.Array, matrix: ek.Array, walks: Walks, count: int, is_plain: bool
 ) -> None:
     """Take the pending walks to their leaves. The constant gives plain rows a loop of their own."""
     if is_plain:
@@ -135,7 +160,7 @@ def _fetch(array: ek.Array, first: int, stop: int) -> None:
 
 
 @hot_loop
-def _add_leaves(
+def add_leaves(
     ends: Pointer, shape: tuple[int, int], values: ek.Floats, columns: Pointer, out: ek.Floats
 ) -> None:
     """`ends` holds the leaves of `shape` rows by trees."""
@@ -156,30 +181,19 @@ def _add_leaves(
 
 
 @kernel
-def walk(
-    matrix: Strided,
-    out: ek.Floats,
-    forks: ek.Array,
-    sets: ek.Array,
-    roots: ek.Array,
-    values: ek.Floats,
-    columns: ek.Array,
-    start: ek.Floats,
-) -> None:
-    """Set each row of `out` to `start` plus its leaves, in the order of the trees.
-
-    Leaf `i` adds `values[i]` to the row from column `columns[i]` on.
-    """
-    pending, rows = on_stack(_BOTH_LISTS, np.int64), on_stack(_WALKS, np.int64)
-    walks = _Walks(pending, rows, on_stack(_WALKS, np.int32))
+def walk(paths: Paths, matrix: Strided, out: ek.Floats) -> None:
+    """Set each row of `out` to the start plus its leaves, in the order of the trees."""
+    forks, sets, roots, values, columns, start = paths
+    pending, rows = on_stack(BOTH_LISTS, np.int64), on_stack(WALKS, np.int64)
+    walks = Walks(pending, rows, on_stack(WALKS, np.int32))
     for row in range(len(out)):
         for output in range(len(start)):
             at(out, row * len(start))[output] = start[output]
     # Looking for missing values pays only if the walks will read as many cells.
     is_plain = not sets.size and matrix.shape[1] < 8 * len(roots) and _is_plain(matrix)
-    rows_at_once = max(1, min(len(out), _WALKS))
-    for first_tree in range(0, len(roots), _WALKS // rows_at_once):
-        stop_tree = min(first_tree + _WALKS // rows_at_once, len(roots))
+    rows_at_once = max(1, min(len(out), WALKS))
+    for first_tree in range(0, len(roots), WALKS // rows_at_once):
+        stop_tree = min(first_tree + WALKS // rows_at_once, len(roots))
         first, stop = roots[first_tree], roots[stop_tree] if stop_tree < len(roots) else len(forks)
         if first >= 0 and stop - first < min(32 * len(out), _FORKS_IN_CACHE):
             _fetch(forks, first, stop)
@@ -195,6 +209,6 @@ def walk(
                     walks.ends[index] = root = as_int(at(roots, 0)[tree])
                     pending[count], rows[index] = root << 32 | index, address
                     count, index = count + (root >= 0), index + 1
-            _walk_all(forks, sets, matrix, walks, count, is_plain)
+            walk_all(forks, sets, matrix, walks, count, is_plain)
             shape = n_rows, stop_tree - first_tree
-            _add_leaves(walks.ends, shape, values, at(columns, 0), out[first_row:])
+            add_leaves(walks.ends, shape, values, at(columns, 0), out[first_row:])
