@@ -21,9 +21,10 @@ from ensemblekit.features import Column, Features, TrainingFeatures
 from ensemblekit.files.reading import read_table
 from ensemblekit.fitting import fit
 from ensemblekit.importing import Imported, Importer, import_model
+from ensemblekit.loading import load
 from ensemblekit.loss import Loss
 from ensemblekit.metrics import Metric
-from ensemblekit.model import Model, load
+from ensemblekit.model import Model
 from ensemblekit.parts import Part, part, setting
 from ensemblekit.predictors import (
     Explainer,

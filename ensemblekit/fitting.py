@@ -9,7 +9,8 @@ import attrs
 from ensemblekit.context import Callback, Context, Progress
 from ensemblekit.errors import DataError, SpecError, suggest
 from ensemblekit.features import Features
-from ensemblekit.model import Model, load, thread_count
+from ensemblekit.loading import load
+from ensemblekit.model import Model, thread_count
 from ensemblekit.protocols import Extra, Learner
 from ensemblekit.share import WHOLE, Share
 from ensemblekit.specs import DEFAULT_SPEC, DataRoles, Source, read_spec

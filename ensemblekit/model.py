@@ -10,7 +10,7 @@ import numpy as np
 from ensemblekit import metrics
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.context import Context
-from ensemblekit.errors import EnsembleKitError, ModelFileError, SpecError
+from ensemblekit.errors import EnsembleKitError, SpecError
 from ensemblekit.explain import explain, partial_dependence, permutation_importance
 from ensemblekit.exporting import export_onnx
 from ensemblekit.features import Column, Features
@@ -20,12 +20,13 @@ from ensemblekit.report import notebook_html, write_report
 from ensemblekit.support.annotations import conform_at
 from ensemblekit.support.threads import MAX_THREADS, available_threads
 from ensemblekit.tables.dataset import Dataset
+from ensemblekit.tables.rows import RowEncoder
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.sources import is_pandas
-from ensemblekit.targets import Task
+from ensemblekit.targets import Labels, Task
 
-_FLOATS = frozenset((np.dtype(np.float32), np.dtype(np.float64)))
 _FEW_ROWS = 256
+_FIELDS = ("learner", "schema", "predictor", "threads")
 
 
 class Model:
@@ -42,9 +43,7 @@ class Model:
         self.threads = threads
         self.classes: Array | None = None if schema.classes is None else np.array(schema.classes)
         self._is_multi_label = schema.n_targets > 1
-        # The width of an array that needs no encoding beyond its categories, if there can be one.
-        is_direct = schema.has_plain_numbers and not schema.needs_offset
-        self._direct_width = len(schema.columns) if is_direct else -1
+        self._rows = RowEncoder(schema)
 
     def __repr__(self) -> str:
         learner, n_features = type(self.learner).__name__, len(self.schema.columns)
@@ -56,13 +55,13 @@ class Model:
 
     def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Array:
         """A class or a number for each row, or (rows, outputs) if there are several."""
-        return self.decide(self.raw_predict(X, offset, exposure))
+        return self.decide(self._answers(X, offset, exposure))
 
     def predict_proba(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Floats:
         """(rows, classes) probabilities, in the order of `classes`."""
         if self.classes is None:
             raise _no_probabilities()
-        return self.raw_predict(X, offset, exposure)
+        return self._answers(X, offset, exposure)
 
     def predict_interval(
         self, X: Any, coverage: float = 0.9, *, offset: Any = None, exposure: Any = None
@@ -90,25 +89,9 @@ class Model:
             raise _no_probabilities()
         return self._stages(X, offset, exposure)
 
-    def raw_predict(self, X: Any, offset: Any = None, exposure: Any = None) -> Floats:
-        """The predictor's (rows, width) answer: numbers, or probabilities."""
-        if offset is None and exposure is None:
-            # A service asks for a row or a few at a time, so those skip all that a table needs.
-            schema, rows = self.schema, None
-            if type(X) is np.ndarray:
-                if X.ndim == 2 and X.shape[1] == self._direct_width and X.dtype in _FLOATS:
-                    if not schema.is_numeric:
-                        rows = schema.recode_row(X) if len(X) == 1 else None
-                    elif 0 < len(X) <= _FEW_ROWS and X.flags.aligned:
-                        rows = X
-            elif type(X) is dict and not schema.needs_offset:
-                rows = schema.encode_row(X)
-            if rows is not None:
-                return self.predictor.predict(Features(rows, schema.columns))
-        features = self.encode(X, offset=offset, exposure=exposure)
-        if not features.n_rows:
-            return self._predict_blank_row()[:0]
-        return self.predictor.predict_all(features, self._context())
+    def raw_predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Floats:
+        """(rows, width) for any task: numbers, or probabilities."""
+        return self._answers(X, offset, exposure)
 
     def decide(self, raw: Floats) -> Array:
         """From `raw_predict`'s answer to `predict`'s. A tie goes to the first class."""
@@ -118,14 +101,9 @@ class Model:
 
     def encode(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Features:
         """`X` as the predictor sees it."""
-        data = self.dataset(X, offset=offset, exposure=exposure)
-        return self.schema.features(data, self._context())
-
-    def dataset(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Dataset:
-        """`X` with any offset, not yet encoded."""
-        if is_pandas(X, "Series") and all(name in X.index for name in self.schema.names):
-            X = X.to_dict()  # a row of a dataframe, not a column
-        return self.schema.dataset(X, {"offset": offset, "exposure": exposure})
+        if offset is None and exposure is None and (rows := self._rows.encode(X)) is not None:
+            return Features(rows, self.schema.columns)
+        return self.schema.features(self._dataset(X, offset, exposure), self._context())
 
     def evaluate(
         self,
@@ -138,10 +116,9 @@ class Model:
         group: Any = None,
     ) -> dict[str, float]:
         """The metrics of the task and the loss. Each role defaults to training's column."""
-        given = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
-        data = self.schema.dataset(X, given | {"group": group}, ("y", "sample_weight", "group"))  # type: ignore[arg-type]
-        features = self.schema.features(data, self._context())
-        labels = self.schema.labels(data, features.offset)
+        features, labels = self._labelled(
+            X, y=y, sample_weight=sample_weight, offset=offset, exposure=exposure, group=group
+        )
         loss = self.learner.implied_loss()
         report = loss.report if loss else metrics.score
         return report(labels, self.predictor.predict_all(features, self._context()))
@@ -190,6 +167,28 @@ class Model:
         parts = {"learner": self.learner, "schema": self.schema, "predictor": self.predictor}
         save_file(path, {**parts, "width": self._predict_blank_row().shape[1]})
 
+    def _answers(self, X: Any, offset: Any, exposure: Any) -> Floats:
+        rows = self._rows.encode(X) if offset is None and exposure is None else None
+        if rows is None:
+            features = self.schema.features(self._dataset(X, offset, exposure), self._context())
+            if not features.n_rows:
+                return self._predict_blank_row()[:0]
+        else:
+            features = Features(rows, self.schema.columns)
+            if len(rows) <= _FEW_ROWS:  # these are done before threads could be set up
+                return self.predictor.predict(features)
+        return self.predictor.predict_all(features, self._context())
+
+    def _dataset(self, X: Any, offset: Any, exposure: Any) -> Dataset:
+        if is_pandas(X, "Series") and all(name in X.index for name in self.schema.names):
+            X = X.to_dict()  # a row of a dataframe, not a column
+        return self.schema.dataset(X, {"offset": offset, "exposure": exposure})
+
+    def _labelled(self, X: Any, **roles: Any) -> tuple[Features, Labels]:
+        data = self.schema.dataset(X, roles, ("y", "sample_weight", "group"))  # type: ignore[arg-type]
+        features = self.schema.features(data, self._context())
+        return features, self.schema.labels(data, features.offset)
+
     def _context(self) -> Context:
         return Context(threads=thread_count(self.threads))
 
@@ -210,7 +209,10 @@ class Model:
         return self.predictor.explainer(np.arange(len(self.schema.columns)))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: held for name, held in vars(self).items() if name != "_explainer"}
+        return {name: getattr(self, name) for name in _FIELDS}  # the rest is rebuilt on demand
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Model.__init__(self, **{name: state[name] for name in _FIELDS})
 
 
 def thread_count(threads: int | None) -> int:
@@ -232,37 +234,3 @@ def _innermost(
         yield predictor, columns
     for member in members:
         yield from _innermost(member, predictor.inner_columns(columns))
-
-
-def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
-    """Read a model file. It runs no code, and is checked before any of it reaches a kernel."""
-    from ensemblekit.model_file import load_file
-
-    contents = load_file(path)
-    if "fingerprint" in contents:
-        raise ModelFileError(f"{path} is a checkpoint; run its fit again to get the model")
-    try:
-        return checked_model(contents, threads)
-    except Exception as error:  # each plugin's checks fail in their own way
-        raise ModelFileError(
-            f"cannot load {path}: it is damaged ({type(error).__name__}: {str(error)[:200]}); "
-            "restore it from a copy or fit it again"
-        ) from error
-
-
-def checked_model(contents: dict[str, Any], threads: int | None) -> Model:
-    from ensemblekit.model_file import validate
-
-    for name, cls in {"learner": Learner, "schema": Schema, "predictor": Predictor}.items():
-        if not isinstance(contents.get(name), cls):
-            raise ValueError(f"it holds no {name}")
-    schema, width = contents["schema"], contents.pop("width")
-    validate(contents, schema.columns)
-    model = Model(**contents, threads=threads)
-    if schema.classes is not None and width != (
-        schema.n_targets if schema.n_targets > 1 else len(schema.classes)
-    ):
-        raise ValueError(f"its {width} outputs do not match its classes")
-    if model._predict_blank_row().shape != (1, width):
-        raise ValueError(f"it does not predict {width} values a row")
-    return model

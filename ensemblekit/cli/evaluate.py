@@ -5,7 +5,7 @@ import json
 from ensemblekit.cli import options
 from ensemblekit.cli.console import show
 from ensemblekit.files.reading import TextFormat
-from ensemblekit.model import load
+from ensemblekit.loading import load
 from ensemblekit.tables.sources import open_table
 
 

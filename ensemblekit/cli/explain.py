@@ -10,7 +10,7 @@ import typer
 from ensemblekit.cli import options
 from ensemblekit.cli.console import show, show_table, tell
 from ensemblekit.files.reading import DataFile, TextFormat
-from ensemblekit.model import load
+from ensemblekit.loading import load
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,7 +48,7 @@ def explain(
             found = model.explain(
                 batch.table, samples=samples, seed=seed, offset=offset, exposure=exposure
             )
-            raw = model.raw_predict(batch.table, offset, exposure)
+            raw = model.raw_predict(batch.table, offset=offset, exposure=exposure)
             frame = reasons.top_reasons(model, batch, raw, found, top, label, keep or ())
             if at == 0:
                 how = "exact" if found.method == "exact" else "estimated by sampling"

@@ -7,7 +7,7 @@ import typer
 
 from ensemblekit.cli import options
 from ensemblekit.cli.console import tell
-from ensemblekit.model import load
+from ensemblekit.loading import load
 
 
 def export(

@@ -9,7 +9,7 @@ from ensemblekit.cli import options
 from ensemblekit.cli.console import progress_bar, show, tell
 from ensemblekit.files.reading import TextFormat
 from ensemblekit.fitting import checked_seed, fit_dataset, stated_task, training_data, usual_learner
-from ensemblekit.model import load
+from ensemblekit.loading import load
 from ensemblekit.specs import DEFAULT_SPEC, parse_overrides, read_spec
 from ensemblekit.tables.checks import infer_task, weights_of
 from ensemblekit.tables.dataset import Role

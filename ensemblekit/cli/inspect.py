@@ -7,7 +7,8 @@ import typer
 from ensemblekit.cli import options
 from ensemblekit.cli.console import show, show_table
 from ensemblekit.errors import EnsembleKitError
-from ensemblekit.model import Model, load
+from ensemblekit.loading import load
+from ensemblekit.model import Model
 from ensemblekit.specs import DataRoles, to_toml
 from ensemblekit.support.layout import listed
 

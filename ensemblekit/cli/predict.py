@@ -6,7 +6,7 @@ import typer
 
 from ensemblekit.cli import options
 from ensemblekit.files.reading import Batch, DataFile, TextFormat
-from ensemblekit.model import load
+from ensemblekit.loading import load
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,7 +35,7 @@ def predict(
     model = load(model_path, threads=threads)
 
     def frame_of(batch: Batch) -> "pl.DataFrame":
-        raw, bounds = model.raw_predict(batch.table, offset, exposure), None
+        raw, bounds = model.raw_predict(batch.table, offset=offset, exposure=exposure), None
         if coverage is not None:
             bounds = model.predict_interval(batch.table, coverage, offset=offset, exposure=exposure)
         return writing.predictions(model, batch, raw, keep or (), bounds)

@@ -8,7 +8,7 @@ import typer
 from ensemblekit.cli import options
 from ensemblekit.cli.console import tell
 from ensemblekit.files.reading import DataFile, TextFormat
-from ensemblekit.model import load
+from ensemblekit.loading import load
 
 
 @options.with_text_options

@@ -59,15 +59,14 @@ def permutation_importance(
     """
     schema, predictor, context = model.schema, model.predictor, model._context()
     n_repeats, seed = whole_number("n_repeats", n_repeats, 1), whole_number("seed", seed, 0)
-    given: Any = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
-    data = schema.dataset(X, given | {"group": group}, ("y", "sample_weight", "group"))
-    features = schema.features(data, context)
-    labels = schema.labels(data, features.offset)
+    features, labels = model._labelled(
+        X, y=y, sample_weight=sample_weight, offset=offset, exposure=exposure, group=group
+    )
     if labels.weights is not None:  # a row of no weight must not lend its cells either
         counted = np.flatnonzero(labels.weights)
         features, labels = features.take(counted), labels.take(counted)
     if features.n_rows < 2:
-        raise DataError(f"{data.table.source} has one row, which cannot be shuffled; give more")
+        raise DataError("there is only one row, which cannot be shuffled; give more")
     predictions = predictor.predict_all(features, context)
     name, chosen = _metric(metric, model, labels, predictions)
     baseline = chosen.measure(labels, predictions)

@@ -42,7 +42,7 @@ def explain(
     training columns' quantiles. To give either of those is to ask for sampling.
     """
     schema, context = model.schema, model._context()
-    data = model.dataset(X, offset=offset, exposure=exposure)
+    data = model._dataset(X, offset, exposure)
     features = schema.features(data, context)
     explainer = _exact_explainer(model, method, background is not None or samples is not None)
     method, copies = "exact", 1

@@ -11,7 +11,8 @@ import attrs
 from ensemblekit.errors import ModelFileError
 from ensemblekit.features import Column
 from ensemblekit.importing.schema import ImportedSchema, column_by_value
-from ensemblekit.model import Model, checked_model, thread_count
+from ensemblekit.loading import checked_model
+from ensemblekit.model import Model, thread_count
 from ensemblekit.parts import Part
 from ensemblekit.predictors import Predictor
 from ensemblekit.protocols import Learner

@@ -1,40 +1,217 @@
-"""Encoding one row's cells in plain Python, which for one row is far quicker than arrays.
+"""Encoding a few rows, as a service sends them, in a fraction of the time that a table needs.
 
-An encoder raises `TypeError` or `ValueError` for a cell that it leaves to the code for tables.
+Whatever is in the least unusual is left to the code for tables, which also words every error.
 """
 
 import datetime as dt
+import functools
+import itertools
 import math
-from collections.abc import Callable
+import operator
+import struct
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ensemblekit.arrays import Array
+from ensemblekit.features import Column
 from ensemblekit.tables.levels import LevelIndex
+from ensemblekit.tables.schema import Schema
+from ensemblekit.tables.sources import is_pandas
 from ensemblekit.tables.values import number_of
 
+# Where each way stops being the quicker one.
+_MOST_ROWS_BY_CELL = 128
+_MOST_ARRAY_ROWS_BY_CELL = 12
+_MOST_ARRAY_ROWS = 8192
+_MOST_OTHER_COLUMNS = 32
 
-def cell_encoder(kind: str, index: LevelIndex | None) -> Callable[[Any], float]:
-    if index is None:
-        return {"date": _date, "empty": _nothing}.get(kind, _number)
+_LARGEST_LISTED_LEVEL = 2**16
+_FLOAT64 = np.dtype(np.float64)
+_FLOATS = frozenset((np.dtype(np.float32), _FLOAT64))
+_PLAIN_NUMBERS = frozenset((float, int, bool))
+_UNUSUAL = (KeyError, TypeError, ValueError, OverflowError, NotImplementedError)
 
-    def category(cell: Any) -> float:
-        if type(cell) is not str and hasattr(cell, "__len__"):
+
+class RowEncoder:
+    def __init__(self, schema: Schema) -> None:
+        self._schema, self._is_numeric = schema, schema.is_numeric
+        takes_arrays = schema.has_plain_numbers and not schema.needs_offset
+        self._array_width = len(schema.columns) if takes_arrays else -1
+
+    def encode(self, X: Any) -> Array | None:
+        """The features of one or more rows, or None if `X` needs the care that a table gets."""
+        try:
+            if type(X) is not np.ndarray:
+                return None if self._schema.needs_offset else self._from_cells(X)
+            n_rows, width = X.shape
+            if width != self._array_width or X.dtype not in _FLOATS or not n_rows:
+                return None
+            if self._is_numeric:
+                return X if X.flags.aligned else None
+            if n_rows > _MOST_ARRAY_ROWS_BY_CELL:
+                return self._level_table.recode(X) if n_rows <= _MOST_ARRAY_ROWS else None
+            matrix = X.copy()
+            cells = matrix.data  # indexing a buffer is quicker than indexing an array
+            for place, codes in self._category_cells[n_rows]:
+                cells[place] = codes[cells[place]]
+            return matrix
+        except _UNUSUAL:
+            return None
+
+    def _from_cells(self, X: Any) -> Array | None:
+        if type(X) is dict:
+            n_rows, packed = 1, self._pack(self._pick(X))
+        elif rows := self._rows_of(X):
+            n_rows, packed = len(rows), b"".join(map(self._pack, rows))
+        else:
+            return None
+        return np.ndarray((n_rows, len(packed) // n_rows // 8), _FLOAT64, packed)
+
+    def _rows_of(self, X: Any) -> Sequence[Sequence[Any]] | None:
+        names = self._schema.names
+        if type(X) is list and len(X) <= _MOST_ROWS_BY_CELL:
+            kinds = {*map(type, X)}
+            if kinds == {dict}:
+                return [*map(self._pick, X)]
+            return X if kinds <= {list, tuple} and {*map(len, X)} == {len(names)} else None
+        if is_pandas(X, "Series") and len(X) <= len(names) + _MOST_OTHER_COLUMNS:
+            return [self._pick(X.to_dict())]
+        polars = sys.modules.get("polars")
+        is_polars = polars is not None and type(X) is polars.DataFrame
+        if not (is_polars or is_pandas(X, "DataFrame")) or len(X) > _MOST_ROWS_BY_CELL:
+            return None
+        places = {name: place for place, name in enumerate(map(str, X.columns))}
+        if not len(places) == X.shape[1] <= len(names) + _MOST_OTHER_COLUMNS:
+            return None
+        if is_polars:
+            columns = _picker(self._pick(places))(X.get_columns())
+            return [*zip(*map(_polars_cells, columns), strict=True)]
+        return [*map(_picker(self._pick(places)), X.to_numpy(object).tolist())]
+
+    @functools.cached_property
+    def _pick(self) -> Callable[[Any], Sequence[Any]]:
+        return _picker(self._schema.names)
+
+    @functools.cached_property
+    def _pack(self) -> Callable[[Sequence[Any]], bytes]:
+        """From a row's cells to the bytes of its floats."""
+        schema, categories = self._schema, [*self._categories.items()]
+        kinds = [*map(schema.kind_of, schema.columns)]
+        readers = {"date": _date, "empty": _nothing}
+        others = [(place, readers[kind]) for place, kind in enumerate(kinds) if kind in readers]
+        pack = struct.Struct(f"{len(kinds)}d").pack
+        # Where the decimal mark was a comma, "1.200" is not what Python takes it for.
+        has_commas = any(it.get("decimal") == "," for it in schema.spellings.values())
+        number = _number if has_commas else _number_or_text
+
+        def pack_row(row: Sequence[Any]) -> bytes:
+            cells = [*row]
+            for place, codes in categories:
+                cells[place] = codes[cells[place]]
+            for place, read in others:
+                cells[place] = read(cells[place])
+            is_plain = _PLAIN_NUMBERS.issuperset(map(type, cells))
+            try:
+                return pack(*cells) if is_plain else pack(*map(number, cells))
+            except struct.error:
+                raise OverflowError from None
+
+        return pack_row
+
+    @functools.cached_property
+    def _categories(self) -> dict[int, "_Codes"]:
+        columns = enumerate(self._schema.columns)
+        return {place: _Codes(column) for place, column in columns if column.levels is not None}
+
+    @functools.cached_property
+    def _category_cells(self) -> list[list[tuple[Any, Any]]]:
+        """For each number of rows, the place of each cell of a category, and its codes."""
+        rows = (
+            [((row, place), codes) for place, codes in self._categories.items()]
+            for row in range(_MOST_ARRAY_ROWS_BY_CELL)
+        )
+        return [*itertools.accumulate(rows, initial=[])]
+
+    @functools.cached_property
+    def _level_table(self) -> "_LevelTable":
+        return _LevelTable(self._categories)
+
+
+class _Codes(dict[Any, float]):
+    """A category's code for any cell. The usual cells are found without running any Python."""
+
+    def __init__(self, column: Column) -> None:
+        levels = column.levels or ()
+        self._index = LevelIndex(levels)
+        self.whole_numbers = self._index.whole_numbers()
+        self.update(zip(levels, map(float, range(len(levels))), strict=True))
+        if "true" not in self and "false" not in self:  # as keys, True and 1 are the same
+            self.update(self.whole_numbers)
+
+    def __missing__(self, cell: Any) -> float:
+        if isinstance(cell, float):
+            if cell != cell:
+                return cell
+            if float(f"{cell:.6g}") != cell:  # a float32 that was widened has a shorter name
+                raise ValueError
+        elif type(cell) is not str and hasattr(cell, "__len__"):
             raise TypeError
-        code = index.code(cell)
+        code = self._index.code(cell)
         return math.nan if code < 0 else float(code)
 
-    return category
+
+class _LevelTable:
+    """The categories' levels that are small whole numbers. Each has a last entry for NaN."""
+
+    def __init__(self, categories: dict[int, _Codes]) -> None:
+        listed = [
+            {int(it): code for it, code in codes.whole_numbers.items() if _is_listed(it)}
+            for codes in categories.values()
+        ]
+        sizes = np.array([max(codes, default=-1) + 2 for codes in listed])
+        self._places, self._firsts = np.array([*categories]), sizes.cumsum() - sizes
+        self._lasts = (sizes - 1).astype(np.float32)
+        self._levels, self._codes = np.full((2, sizes.sum()), np.nan, np.float32)
+        for first, codes in zip(self._firsts, listed, strict=True):
+            entries = first + np.array([*codes], np.intp)
+            self._levels[entries], self._codes[entries] = [*codes], [*codes.values()]
+
+    def recode(self, X: Array) -> Array | None:
+        cells = X[:, self._places]
+        entries = np.fmin(np.abs(cells), self._lasts).astype(np.intp) + self._firsts
+        if np.count_nonzero(self._levels[entries] == cells) < np.count_nonzero(cells == cells):
+            return None
+        matrix = X.copy("K")
+        matrix[:, self._places] = self._codes[entries]
+        return matrix
+
+
+def _is_listed(level: float) -> bool:
+    return 0 <= level <= _LARGEST_LISTED_LEVEL
+
+
+def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
+    return operator.itemgetter(*keys) if len(keys) > 1 else lambda row: (row[keys[0]],)
+
+
+def _polars_cells(column: Any) -> Iterable[Any]:
+    if column.dtype.is_temporal():  # Python has no room for some of polars' dates
+        raise TypeError
+    return column.to_list()  # type: ignore[no-any-return]
 
 
 def _number(cell: Any) -> float:
     if type(cell) is float:
         return cell
-    if isinstance(cell, (int, np.floating, np.integer, np.bool_)) or (
-        isinstance(cell, str) and "_" not in cell
-    ):
-        return float(cell)
-    return _nothing(cell)
+    is_number = isinstance(cell, int | float | np.floating | np.integer | np.bool_)
+    return float(cell) if is_number and type(cell) is not np.timedelta64 else _nothing(cell)
+
+
+def _number_or_text(cell: Any) -> float:
+    return float(cell) if isinstance(cell, str) and "_" not in cell else _number(cell)
 
 
 def _date(cell: Any) -> float:

@@ -1,7 +1,7 @@
 """What a model remembers of its training table, and how it reads later tables the same way."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +15,6 @@ from ensemblekit.tables import checks
 from ensemblekit.tables.dataset import Dataset, Given, Role
 from ensemblekit.tables.levels import LevelIndex
 from ensemblekit.tables.matrices import as_floats, map_columns, stack
-from ensemblekit.tables.rows import cell_encoder
 from ensemblekit.tables.sources import as_table
 from ensemblekit.tables.streaming import streamed
 from ensemblekit.tables.table import Table
@@ -170,37 +169,6 @@ class Schema(Fitted):
     @functools.cached_property
     def _indexes(self) -> dict[str, LevelIndex]:
         return {it.name: LevelIndex(it.levels) for it in self.columns if it.levels is not None}
-
-    def encode_row(self, row: Mapping[str, Any]) -> Floats | None:
-        """One row as a matrix, or None if it needs the care that a table gets."""
-        try:
-            return np.array([[encode(row[name]) for name, encode in self._cell_encoders]])
-        except (KeyError, TypeError, ValueError, OverflowError):
-            return None
-
-    def recode_row(self, matrix: Array) -> Array | None:
-        """A one-row matrix with its categories as codes, or None if it needs a table's care."""
-        row = matrix.astype(np.float64)
-        cells = row.data  # indexing a buffer is several times quicker than indexing an array
-        try:
-            for place, codes in self._codes_by_number:
-                if (cell := cells[place]) == cell:
-                    cells[place] = codes[cell]
-        except KeyError:
-            return None
-        return row
-
-    @functools.cached_property
-    def _codes_by_number(self) -> list[tuple[Any, dict[Any, Any]]]:
-        places = {name: place for place, name in enumerate(self.names)}
-        return [((0, places[name]), index.whole_numbers()) for name, index in self._indexes.items()]
-
-    @functools.cached_property
-    def _cell_encoders(self) -> list[tuple[str, Callable[[Any], float]]]:
-        return [
-            (it.name, cell_encoder(self.kind_of(it), self._indexes.get(it.name)))
-            for it in self.columns
-        ]
 
     def labels(self, data: Dataset, offset: Floats | None, weights: Floats | None = None) -> Labels:
         """`weights` are the data's own, if they were read before."""

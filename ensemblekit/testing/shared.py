@@ -9,7 +9,8 @@ import numpy as np
 
 from ensemblekit.errors import PluginError
 from ensemblekit.fitting import fit
-from ensemblekit.model import Model, load
+from ensemblekit.loading import load
+from ensemblekit.model import Model
 from ensemblekit.parts import Part
 from ensemblekit.protocols import Learner
 from ensemblekit.registry import registry

@@ -47,7 +47,7 @@ def test_exposure_multiplies_the_rate_and_cannot_be_left_out(learner, tmp_path):
 def test_an_offset_is_as_if_subtracted_from_the_target(loss):
     X, (y, offset) = RNG.normal(size=(200, 2)), RNG.integers(0, 999, (2, 200)) / 8
     learner = XGB(loss=loss, n_estimators=1)
-    shifted = ek.fit(learner, X, y + offset, offset=offset).raw_predict(X, offset)
+    shifted = ek.fit(learner, X, y + offset, offset=offset).raw_predict(X, offset=offset)
     assert_allclose(shifted - offset[:, None], ek.fit(learner, X, y).raw_predict(X), atol=1e-9)
 
 

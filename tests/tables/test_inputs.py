@@ -4,6 +4,7 @@ import datetime as dt
 import subprocess
 import sys
 from decimal import Decimal
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -85,7 +86,7 @@ def test_one_row_is_encoded_as_in_a_table():
 )
 def test_the_quick_path_for_a_dict_agrees_with_the_general_one(row):
     model = fit({"n": [1.0, 2.0], "c": ["a", "b"], "d": [dt.date(2024, 1, 1)] * 2})
-    assert_array_equal(model.schema.encode_row(row), model.encode(row).values)
+    assert_array_equal(model.encode(row).values, model.encode(MappingProxyType(row)).values)
 
 
 def test_time_zones_are_instants():

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -25,6 +26,30 @@ class Boosted(Ensemble):
             scores += _offset_of(features)
         return self.loss.inverse_link(scores)
 
+    @classmethod
+    def summed(
+        cls, members: Sequence[ek.Predictor], first_columns: Sequence[int], start: ek.Floats
+    ) -> Callable[[ek.Features], ek.Floats]:
+        """Like boosters side by side, as in a committee, share one pass and one link."""
+        boosters, count = cast(Sequence[Boosted], members), len(members)
+        loss, n_scores = boosters[0].loss, len(boosters[0].start)
+        width = loss.inverse_link(np.zeros((1, n_scores))).shape[1]
+        kinds = [(it.loss, len(it.start), it.has_offset) for it in boosters]
+        are_side_by_side = [*first_columns, len(start)] == [*range(0, (count + 1) * width, width)]
+        if kinds != [(loss, n_scores, False)] * count or not are_side_by_side or start.any():
+            return super().summed(members, first_columns, start)
+        scores = summed(
+            [member for it in boosters for member in it.members],
+            [
+                at * n_scores + first
+                for at, it in enumerate(boosters)
+                for first in it._first_columns
+            ],
+            np.concatenate([it.start for it in boosters]),
+        )
+        shape = -1, len(start)
+        return lambda rows: loss.inverse_link(scores(rows).reshape(-1, n_scores)).reshape(shape)
+
     def stages(self, features: ek.Features, context: ek.Context) -> Iterator[ek.Floats]:
         scores = np.tile(self.start, (features.n_rows, 1))
         offset = _offset_of(features) if self.has_offset else 0.0
@@ -33,8 +58,8 @@ class Boosted(Ensemble):
             yield self.loss.inverse_link(scores + offset)
 
     def explainer(self, owners: ek.Integers) -> ek.Explainer | None:
-        members, start = self.members, self.start
-        scores = explainers.of_sum(members, first_columns(members, len(start)), start, owners)
+        start = self.start
+        scores = explainers.of_sum(self.members, self._first_columns, start, owners)
         return explainers.of_scores(scores, self.loss.inverse_link, len(start), self.has_offset)
 
     def validate(self, columns: Sequence[ek.Column]) -> None:
@@ -47,13 +72,17 @@ class Boosted(Ensemble):
 
     @property
     def rounds(self) -> list[Sequence[ek.Predictor]]:
-        columns = first_columns(self.members, len(self.start))
+        columns = self._first_columns
         firsts = [place for place, column in enumerate(columns) if column == 0]
         return [self.members[at:end] for at, end in itertools.pairwise([*firsts, len(columns)])]
 
     @functools.cached_property
     def _summed(self) -> Callable[[ek.Features], ek.Floats]:
-        return summed(self.members, first_columns(self.members, len(self.start)), self.start)
+        return summed(self.members, self._first_columns, self.start)
+
+    @property
+    def _first_columns(self) -> list[int]:
+        return first_columns(self.members, len(self.start))
 
 
 def first_columns(members: Sequence[ek.Predictor], n_scores: int) -> list[int]:

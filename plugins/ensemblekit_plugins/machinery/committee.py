@@ -2,13 +2,15 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.machinery import explainers
 from ensemblekit_plugins.machinery.members import Ensemble, summed, width_of
+
+_MOST_ANSWERS = 2**18
 
 
 def is_sum(combiner: ek.Combiner, width: int) -> bool:
@@ -131,35 +133,33 @@ class Committee(Ensemble):
 
     @functools.cached_property
     def _combined(self) -> Callable[[ek.Features], ek.Floats]:
-        if not self._is_sum:
-            return self._side_by_side()
-        if all(isinstance(member, ek.LeafPredictor) for member in self.members):
-            return self._packed_sum()
-        return self._one_by_one
-
-    def _packed_sum(self) -> Callable[[ek.Features], ek.Floats]:
-        members = cast(Sequence[ek.LeafPredictor], self.members)
-        terms = [
-            m.with_leaf_values(weight * cast(ek.Floats, self.combiner.summand(m.leaf_values)))
-            for m, weight in zip(members, self.weights, strict=True)
-        ]
-        total, total_weight = (
-            summed(terms, [0] * len(terms), np.zeros(self.width)),
-            self.total_weight,
+        terms = (
+            explainers.leaf_terms(self.members, self.weights, self.combiner)
+            if self._is_sum
+            else None
         )
+        if terms is None:
+            return self._from_answers
+        total = summed(terms, [0] * len(terms), np.zeros(self.width))
+        total_weight = np.array(self.total_weight)  # NumPy would convert it on every call
         return lambda features: total(features) / total_weight
 
+    @functools.cached_property
     def _side_by_side(self) -> Callable[[ek.Features], ek.Floats]:
-        count, width = len(self.members), self.width
-        gather = summed(self.members, range(0, count * width, width), np.zeros(count * width))
-        combine, weights = self.combiner.combine, self.weights
-        return lambda rows: combine(gather(rows).reshape(-1, count, width).swapaxes(0, 1), weights)
+        width = len(self.members) * self.width
+        return summed(self.members, range(0, width, self.width), np.zeros(width))
 
-    def _one_by_one(self, features: ek.Features) -> ek.Floats:
-        tally = Tally(self.combiner)
-        for member, weight in zip(self.members, self.weights, strict=True):
-            tally.add(member.predict(features), weight)
-        return tally.combined()
+    def _from_answers(self, features: ek.Features) -> ek.Floats:
+        count, n_rows = len(self.members), features.n_rows
+        if n_rows > (size := max(256, _MOST_ANSWERS // (count * self.width))):
+            blocks = (features.take(slice(at, at + size)) for at in range(0, n_rows, size))
+            return np.concatenate([*map(self._from_answers, blocks)])
+        answers = self._side_by_side(features).reshape(n_rows, count, self.width)
+        if (summands := self.combiner.summand(answers.reshape(-1, self.width))) is None:
+            return self.combiner.combine(answers.swapaxes(0, 1), self.weights)
+        terms = summands.reshape(answers.shape) * self.weights[:, None]
+        # Unlike `sum`, this adds in order whatever the shape, so a row rounds as in a batch.
+        return np.add.accumulate(terms, axis=1)[:, -1] / self.total_weight
 
 
 @ek.hookimpl

@@ -65,16 +65,24 @@ def of_committee(
     shares, firsts, start = weights / weights.sum(), [0] * len(members), np.zeros(width)
     if combiner.summand(np.zeros((1, width))) is None:
         return None
-    if all(isinstance(member, ek.LeafPredictor) for member in members):
-        terms = [
-            member.with_leaf_values(share * summand(member.leaf_values))
-            for member, share in zip(cast(Sequence[ek.LeafPredictor], members), shares, strict=True)
-        ]
+    if terms := leaf_terms(members, shares, combiner):
         return of_sum(terms, firsts, start, owners)
     if not _is_identity(summand, width):
         return None
     each = [scaled(it.explainer(owners), share) for it, share in zip(members, shares, strict=True)]
     return _added(each, firsts, start, owners)
+
+
+def leaf_terms(
+    members: Sequence[ek.Predictor], weights: ek.Floats, combiner: ek.Combiner
+) -> list[ek.Predictor] | None:
+    """If all have leaves, members that each predict their own term of the combiner's sum."""
+    if not all(isinstance(member, ek.LeafPredictor) for member in members):
+        return None
+    return [
+        member.with_leaf_values(weight * cast(ek.Floats, combiner.summand(member.leaf_values)))
+        for member, weight in zip(cast(Sequence[ek.LeafPredictor], members), weights, strict=True)
+    ]
 
 
 def of_widened(

@@ -1,5 +1,7 @@
 """What every ensemble does with its members: draw their rows, train them and add them up."""
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -7,8 +9,15 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.machinery import explainers
+from ensemblekit_plugins.trees.model import TreeModel
 
 T = TypeVar("T", bound=ek.Target)
+
+# A tree costs a row about as much as it has leaves, until it is deep enough to be walked.
+_COST_OF_DEEP_TREE = 1024
+_COST_WORTH_A_THREAD = 2**22
+_MOST_BLOCK_ROWS = 2**14
+_MOST_BLOCK_VALUES = 2**21
 
 
 class Trained(NamedTuple):
@@ -79,11 +88,38 @@ class Ensemble(ek.Predictor):
     members: tuple[ek.Predictor, ...]
     findings: dict[str, Any]
 
+    def predict_all(self, features: ek.Features, context: ek.Context) -> ek.Floats:
+        """Trees round alike in any block, and keep sparse rows so. Blocks can suit the threads."""
+        if not math.isfinite(self._row_cost):
+            return super().predict_all(features, context)
+        n_rows, stored = features.n_rows, features.values.size
+        n_blocks = max(
+            min(context.threads, int(n_rows * self._row_cost / _COST_WORTH_A_THREAD)),
+            min(math.ceil(stored / _MOST_BLOCK_VALUES), n_rows // 256),
+            math.ceil(n_rows / _MOST_BLOCK_ROWS),
+        )
+        if n_blocks <= 1:
+            return self.predict(features)
+        size = math.ceil(n_rows / (n_blocks + -n_blocks % min(n_blocks, context.threads)))
+        blocks = context.map_rows(lambda rows: self.predict(features.take(rows)), n_rows, size)
+        return np.concatenate(blocks)
+
+    @functools.cached_property
+    def _row_cost(self) -> float:
+        """Infinite unless the ensemble is made of trees alone."""
+        return sum(map(_row_cost, self.members))
+
     def inner(self) -> Sequence[ek.Predictor]:
         return self.members
 
     def facts(self) -> dict[str, Any]:
         return {name: np.asarray(found).tolist() for name, found in self.findings.items()}
+
+
+def _row_cost(member: ek.Predictor) -> float:
+    if isinstance(member, TreeModel):
+        return min(len(member.leaf_values), _COST_OF_DEEP_TREE)
+    return member._row_cost if isinstance(member, Ensemble) else math.inf
 
 
 @ek.fitted("constant_model")

@@ -82,8 +82,6 @@ def encode(matrix: Strided, codebook: Codebook, codes: ek.Array, first_row: int)
                 value = matrix[np.uint64(row), column]
                 # The usual depth is spelt out so that its loop unrolls.
                 code = (
-                    edges_below(tree, 2, value)
-                    if levels == 2
-                    else edges_below(tree, levels, value)
+                    edges_below(tree, 2, value) if levels == 2 else edges_below(tree, levels, value)
                 )
                 out[first_row + row] = where(value == value, code, missing)

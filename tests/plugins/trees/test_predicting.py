@@ -1,10 +1,14 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 import ensemblekit as ek
 from ensemblekit_plugins import Tree
 from ensemblekit_plugins.trees import TreeModel
+from ensemblekit_plugins.trees.predicting import packed
 from tests.plugins.trees.twins import features_of, grow, leaves_of
 
 LAYOUTS = {
@@ -24,7 +28,7 @@ def awkward_rows(rng, n_rows, n_levels):
     return X
 
 
-def forest(rng, n_trees=12, n_levels=20, width=1, **settings):
+def forest(rng, n_trees=24, n_levels=20, width=1, **settings):
     features = features_of(awkward_rows(rng, 1500, n_levels), {3: n_levels})
     learner = Tree(max_features=1, max_bins=2000, category_penalty=0, **settings)
     targets = (ek.Labels(y=rng.normal(size=(1500, width))) for _ in range(n_trees))
@@ -38,12 +42,13 @@ def probes(rng, trees, n_levels=20, dtype=np.float64):
     nodes = np.concatenate([tree.nodes for tree in trees])
     on = rng.choice(np.r_[0, nodes["threshold"][nodes["column"] == 0]], 400)
     X[:800, 0] = np.r_[on, np.nextafter(on, np.inf)]
+    X[800:][rng.random((500, 4)) < 0.7] = 0
     with np.errstate(over="ignore"):
         return X.astype(dtype)
 
 
 def assert_sums_as_python_does(trees, X, first_columns=None):
-    """Many rows of small trees are swept, and a few rows are walked."""
+    """Many rows of small trees are swept, a few go abreast if the CPU can, and others walk."""
     first_columns = first_columns or [0] * len(trees)
     width = trees[0].leaf_values.shape[1]
     start = np.arange(max(first_columns) + width) + 0.1
@@ -56,6 +61,11 @@ def assert_sums_as_python_does(trees, X, first_columns=None):
         assert_array_equal(np.vstack([predict(block) for block in blocks]), expected)
     for few in (0, 1):
         assert_array_equal(predict(features.take(slice(few))), expected[:few])
+    with mock.patch.object(packed, "can_shuffle_bytes", lambda: False):
+        walk = TreeModel.summed(trees, first_columns, start)
+    assert_array_equal(walk(features.take(slice(40))), expected[:40])
+    wide = sparse.csr_array(np.pad(X, ((0, 0), (0, 20 * X.shape[1]))))
+    assert_array_equal(predict(ek.Features(wide, ())), expected)
 
 
 @pytest.fixture
@@ -92,7 +102,7 @@ def test_more_thresholds_on_a_column_than_a_byte_can_number(rng):
 @pytest.mark.parametrize("width", [1, 3])
 def test_trees_add_to_their_own_columns(width, rng):
     trees = forest(rng, width=width, max_leaves=20)
-    assert_sums_as_python_does(trees, probes(rng, trees), [0, 1, 2] * 4)
+    assert_sums_as_python_does(trees, probes(rng, trees), [0, 1, 2] * 8)
 
 
 def test_votes(rng):
@@ -108,5 +118,14 @@ def test_trees_without_splits_alone_and_among_others(rng):
 
 
 def test_more_trees_than_are_walked_at_once(rng):
-    trees = forest(rng, max_leaves=3) * 90
+    trees = forest(rng, max_leaves=3) * 45
     assert_sums_as_python_does(trees, probes(rng, trees)[:20])
+
+
+@pytest.mark.parametrize("n_columns", [64, 65, 200, 300])
+def test_more_columns_than_a_register_has_codes(n_columns, rng):
+    X = rng.normal(size=(300, n_columns)) * (rng.random((300, n_columns)) < 0.3)
+    learner, features = Tree(max_features=1, max_leaves=40), features_of(X)
+    targets = (ek.Labels(y=rng.normal(size=300)) for _ in range(70))
+    trees = [grow(learner, features, target, seed)[0] for seed, target in enumerate(targets)]
+    assert_sums_as_python_does(trees, X[:130])

@@ -11,7 +11,14 @@ from numba.core.registry import cpu_target
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import Strided, aligned_zeros, inline, kernel
-from ensemblekit_plugins.kernels.primitives import Pointer, as_int, at, call_llvm, intrinsic, on_stack
+from ensemblekit_plugins.kernels.primitives import (
+    Pointer,
+    as_int,
+    at,
+    call_llvm,
+    intrinsic,
+    on_stack,
+)
 from ensemblekit_plugins.kernels.vectors import Vector, load, repeat, store, where
 from ensemblekit_plugins.trees.encoding import Codebook, edges_below
 from ensemblekit_plugins.trees.nodes import NO_SET
