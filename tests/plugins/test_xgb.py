@@ -84,3 +84,12 @@ def test_a_very_rare_class_does_not_blow_up_the_loss(booster):
     losses = [ek.metrics.log_loss(labels, p) for p in model.staged_predict_proba(X[100_000:])]
     assert losses[-1] < min(losses) + 0.01 < losses[0]
     assert max(np.abs(member.leaf_values).max() for member in model.predictor.members) <= 5
+
+
+@pytest.mark.parametrize(("min_child_weight", "is_told_apart"), [(1.0, False), (0.5, True)])
+def test_a_level_lighter_than_a_leaf_goes_with_the_missing_values(min_child_weight, is_told_apart):
+    kinds = ["a"] * 50 + ["b"] * 50 + ["c"] * 3 + ["d"] * 3  # three rows have a hessian of 0.75
+    y = [0] * 50 + [1] * 50 + [0] * 3 + [1] * 3
+    learner = XGB(n_estimators=1, min_child_weight=min_child_weight, learner=Tree(max_depth=1))
+    a, b, c, d = ek.fit(learner, {"kind": kinds}, y).predict_proba({"kind": list("abcd")})[:, 1]
+    assert a < b and (c < d) == is_told_apart

@@ -13,6 +13,7 @@ from ensemblekit_plugins.kernels.primitives import Pointer, Record, at, pointer_
 from ensemblekit_plugins.trees.growing.state import CHUNK, N_MAGNITUDES, Sapling
 
 _TINY = 1e-290
+_ROWS_TO_JUDGE_A_LEVEL = 10
 _HUGE = 1.7e308
 _LEAST_EXPONENT = -1080
 _BITS_PER_MAGNITUDE = 16
@@ -107,6 +108,8 @@ def choose_scales(tree: Sapling, limit: float) -> None:
     noise = squares * rules.gradient_scale / curvature * rules.gradient_scale / rules.hessian_scale
     rules.noise = noise if math.isfinite(noise) else 0.0
     _convert_settings(tree.settings, tree.task, rules)
+    usual = _ROWS_TO_JUDGE_A_LEVEL * curvature * rules.hessian_scale / max(count, _TINY)
+    rules.least_level = max(1.0, min(rules.min_hessian, usual))
 
 
 @subroutine

@@ -41,7 +41,7 @@ TASK = record(
 # The fixed-point scales, and the settings and the penalty in those units.
 RULES = record(
     "gradient_scale hessian_scale count_scale fine_scale leaf_scale refinement noise "
-    "reg_lambda reg_alpha min_gain min_hessian min_count min_split_count",
+    "reg_lambda reg_alpha min_gain min_hessian min_count min_split_count least_level",
     "plain",
 )
 

@@ -139,8 +139,13 @@ def _scan(rules: Record, job: Record, sums: Sums, terms: Terms, candidate: Recor
 
 
 @subroutine
-def _by_mean(work: Histograms, draft: Record, sums: Sums, member: int) -> tuple[Sums, Pointer]:
-    """A category's running sums again, over the levels present in order of their mean."""
+def _by_mean(
+    rules: Record, work: Histograms, draft: Record, sums: Sums, member: int
+) -> tuple[Sums, Pointer]:
+    """A category's running sums again, over its levels in order of their mean.
+
+    Levels too light for their mean to tell anything are left with the missing values.
+    """
     room = work.level_keys.shape[1]
     levels, keys = at(work.level_numbers, member * 2 * room), at(work.level_keys, member * room)
     words, ordered = at(work.level_cells, member * 2 * room), at(levels, room)
@@ -149,7 +154,7 @@ def _by_mean(work: Histograms, draft: Record, sums: Sums, member: int) -> tuple[
     for level in range(sums.n_bins):
         gradient, hessian, _ = unpack(work, *_cell(sums, level))
         levels[count], keys[count] = level, gradient / hessian - mean
-        count += hessian > 0
+        count += hessian >= rules.least_level
     sort_levels(levels, keys, count, ordered)
     word = wide_word = 0
     for place in range(count):
@@ -176,7 +181,7 @@ def scan_column(tree: Sapling, work: Histograms, node: int, column: int, member:
     draft, sums = tree.drafts[node], sums_of(tree, work, node, column)
     candidate, handicap = work.candidates[node & 1, column], 0.0
     if tree.columns[column].is_category:
-        sums = _by_mean(work, draft, sums, member)[0]
+        sums = _by_mean(tree.rules, work, draft, sums, member)[0]
         handicap = optimism(tree, sums.n_bins, tree.rules.noise)
     terms = terms_of(tree.rules, draft, tree.constraints.monotone[column])
     _scan(tree.rules, work.job, sums, terms, candidate)
@@ -194,7 +199,7 @@ def draft_split(tree: Sapling, work: Histograms, node: int, column: int) -> floa
     candidate, sums = work.candidates[node & 1, column], sums_of(tree, work, node, column)
     cut = candidate.cut
     if tree.columns[column].is_category:
-        sums, ordered = _by_mean(work, draft, sums, 0)
+        sums, ordered = _by_mean(tree.rules, work, draft, sums, 0)
         record_sets(tree, node, ordered, cut + 1, sums.n_bins)
     missing, wide_missing = _cell(sums, sums.n_bins)
     word = sums.words[cut] + missing * candidate.missing_left
