@@ -1,9 +1,11 @@
 """What every fit needs besides its data: a random stream, threads, and a way to report and stop."""
 
+import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
@@ -20,6 +22,8 @@ R = TypeVar("R")
 Progress: TypeAlias = Callable[[int, int], None]
 Callback: TypeAlias = Callable[["Round"], object]
 """Called after each round. Returning True stops the fit."""
+Start: TypeAlias = Callable[[Sequence[T], "Context"], list[Callable[[], R]]]
+"""Starts work on items. Each function gives one's result; dropping it unasked cancels that work."""
 
 _MASK = 2**64 - 1
 _STREAM_STRIDE = 0x9E3779B97F4A7C15F39CC0605CEDC835  # the generator's period over the golden ratio
@@ -36,9 +40,34 @@ class Round:
     training_loss: float | None
 
 
+class Cluster(Protocol):
+    """Other processes that can take on a fit's work."""
+
+    def send(self, work: "Callable[[T, Context], R]") -> Start[T, R]:
+        """Copy `work`, and all that it refers to, once to each process that comes to run it."""
+
+    def is_abandoned(self) -> bool:
+        """Whether nobody waits for the fit any longer."""
+
+
+CLUSTER: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+"""The cluster of the fits that start in this thread."""
+
+
+class _Cancellation(threading.Event):
+    """An event that also counts as set while any of its conditions holds."""
+
+    def __init__(self, *conditions: Callable[[], bool]) -> None:
+        super().__init__()
+        self._conditions = conditions
+
+    def is_set(self) -> bool:
+        return super().is_set() or any(holds() for holds in self._conditions)
+
+
 @attrs.frozen(kw_only=True)
 class Context:
-    """A learner's place in a fit. Members inherit only the threads, and a seed of their own.
+    """A learner's place in a fit. Members inherit the threads and cluster, and get their own seed.
 
     `callbacks` are for a learner that `reports_rounds`. `earlier`, a model to add to, and
     `checkpoint` are for one that `can_resume`.
@@ -50,6 +79,7 @@ class Context:
     callbacks: tuple[Callback, ...] = ()
     earlier: "Predictor | None" = None
     checkpoint: "Checkpoint | None" = None
+    cluster: Cluster | None = attrs.field(factory=CLUSTER.get, repr=False)
     _cancelled: threading.Event = attrs.field(factory=threading.Event, repr=False)
 
     start_thread = staticmethod(start)
@@ -76,11 +106,16 @@ class Context:
         mixed = ((mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9) & _MASK
         mixed = ((mixed ^ mixed >> 27) * 0x94D049BB133111EB) & _MASK
         seed = (mixed ^ mixed >> 31) >> 1
-        return Context(seed=seed, threads=threads or self.threads, cancelled=self._cancelled)
+        threads = threads or self.threads
+        return Context(seed=seed, threads=threads, cluster=self.cluster, cancelled=self._cancelled)
+
+    def until(self, condition: Callable[[], bool]) -> "Context":
+        """This context, cancelled once `condition` holds. Its failures do not cancel this one."""
+        return attrs.evolve(self, cancelled=_Cancellation(self._cancelled.is_set, condition))
 
     def stop_if_cancelled(self) -> None:
         """Ctrl-C reaches only the main thread. Long work on the others asks here."""
-        if self._cancelled.is_set():
+        if self._cancelled.is_set() or (self.cluster and self.cluster.is_abandoned()):
             raise CancelledError
 
     def rounds(self, total: int, first: int = 0) -> Iterator[int]:
@@ -111,6 +146,29 @@ class Context:
             return member
 
         return self.map(fit_member, range(total))
+
+    def spread_members(
+        self,
+        fit: "Callable[[int, Context], T]",
+        total: int,
+        receive: Callable[[int, T], Any] = lambda place, member: member,
+    ) -> list[Any]:
+        """`map_members`, on the cluster if there is one.
+
+        `fit` may run on a pickled copy of all that it refers to, so only its result counts. That
+        goes to `receive`, in this process but on any thread, which returns what is to be kept.
+        """
+        if self.cluster is None or total == 1:
+            return self.map_members(lambda place, own: receive(place, fit(place, own)), total)
+        start: Start[int, T] = self.send(lambda place, there: fit(place, there.child(place)))
+        results = start(range(total), self)[::-1]  # popped, so that each is freed once received
+        return [receive(place, results.pop()()) for place in self.rounds(total)]
+
+    def send(self, work: "Callable[[T, Context], R]") -> Start[T, R]:
+        """`work` on the cluster. Without one, an item is done here when its result is asked for."""
+        if self.cluster:
+            return self.cluster.send(work)
+        return lambda items, context: [functools.partial(work, item, context) for item in items]
 
     def map_rows(self, work: Callable[[slice], R], n_rows: int, block: int = 2**15) -> list[R]:
         """`work` on blocks of rows that fit the cache. The blocks do not depend on the threads."""

@@ -148,7 +148,7 @@ def fit_dataset(
         seed=checked_seed(seed),
         threads=thread_count(threads),
         progress=progress,
-        callbacks=_callbacks(callbacks),
+        callbacks=checked_callbacks(callbacks),
         earlier=earlier.predictor if earlier else None,
     )
     _refuse_unheeded(learner, context, checkpoint)
@@ -192,7 +192,7 @@ def refuse_unused(learner: Learner, arguments: list[str]) -> None:
             raise SpecError(f"this {name} would ignore it; leave it out, or {remedy}", argument)
 
 
-def _callbacks(given: Callback | Iterable[Callback] | None) -> tuple[Callback, ...]:
+def checked_callbacks(given: Callback | Iterable[Callback] | None) -> tuple[Callback, ...]:
     listed = tuple(given) if isinstance(given, Iterable) else () if given is None else (given,)
     if not all(map(callable, listed)):
         raise SpecError("must be functions that take a Round", "callbacks")

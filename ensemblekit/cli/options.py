@@ -3,14 +3,16 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias, cast
 
 import typer
 
 from ensemblekit.cli.console import show_table
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import TextFormat
+from ensemblekit.specs import parse_overrides
 
 
 def column_option(help_text: str) -> Any:
@@ -39,51 +41,120 @@ TaskName = Annotated[
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting.")
 ]
-Folds = Annotated[int, typer.Option(help="How many parts to hold out in turn.")]
-ByTime = Annotated[str | None, column_option("Train each fold on the rows that are earlier in it.")]
-ByOrder = Annotated[bool, typer.Option("--by-order", help="As --by-time, by the rows' order.")]
-DecidingMetric = Annotated[
-    str | None, typer.Option(help="What decides. Omitted: the loss's own, log_loss or rmse.")
+Cluster = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="A Dask scheduler, whose workers read DATA and do the work."
+    ),
 ]
 
-_TEXT_OPTIONS = {
-    "encoding": Annotated[str | None, typer.Option(help="Such as utf-8, cp1252 or gb18030.")],
-    "separator": Annotated[str | None, typer.Option(help="One character, or tab.")],
-    "decimal": Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark.")],
-    "date_order": Annotated[str | None, typer.Option(metavar="dmy|mdy|ymd", help="Of 01/02/03.")],
-    "header": Annotated[bool | None, typer.Option(help="Whether a line names the columns.")],
-    "skip_lines": Annotated[int | None, typer.Option(help="Lines above the table.")],
-}
+Command: TypeAlias = Callable[..., None]
 
 
-def with_text_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `text_format` parameter with an option for each of its settings."""
+def option_group(name: str, read: Callable[..., Any]) -> Callable[[Command], Command]:
+    """A decorator that replaces a command's parameter `name` with the parameters of `read`.
 
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        given = {name: it for name in _TEXT_OPTIONS if (it := arguments.pop(name)) is not None}
-        if given.get("separator") in ("tab", "\\t"):
-            given["separator"] = "\t"
-        command(**arguments, text_format=TextFormat(**given))
+    The command then gets what `read` makes of those options.
+    """
+    added = inspect.signature(read).parameters
 
-    own = [it for it in inspect.signature(command).parameters.values() if it.name != "text_format"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _TEXT_OPTIONS.items()
-    ]
-    run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    run.__annotations__ = {it.name: it.annotation for it in (*own, *added)}
-    return run
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            given = {option: arguments.pop(option) for option in added}
+            command(**arguments, **{name: read(**given)})
+
+        own = inspect.signature(command).parameters.values()
+        every = [it for kept in own for it in (added.values() if kept.name == name else [kept])]
+        run.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
+        run.__annotations__ = {it.name: it.annotation for it in every}
+        return run
+
+    return decorate
+
+
+def _text_format(
+    *,
+    encoding: Annotated[str | None, typer.Option(help="Such as utf-8, cp1252 or gb18030.")] = None,
+    separator: Annotated[str | None, typer.Option(help="One character, or tab.")] = None,
+    decimal: Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark.")] = None,
+    date_order: Annotated[
+        str | None, typer.Option(metavar="dmy|mdy|ymd", help="Of 01/02/03.")
+    ] = None,
+    header: Annotated[bool | None, typer.Option(help="Whether a line names the columns.")] = None,
+    skip_lines: Annotated[int, typer.Option(help="Lines above the table.", show_default=False)] = 0,
+) -> TextFormat:
+    return TextFormat(
+        encoding=encoding,
+        separator="\t" if separator in ("tab", "\\t") else separator,
+        decimal=decimal,  # type: ignore[arg-type]
+        date_order=date_order,  # type: ignore[arg-type]
+        header=header,
+        skip_lines=skip_lines,
+    )
+
+
+def _fit_keywords(
+    *,
+    target: Target = None,
+    task: TaskName = None,
+    weight: Weight = None,
+    offset: Offset = None,
+    exposure: Exposure = None,
+    group: Group = None,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> dict[str, Any]:
+    """As `ek.fit`, `ek.compare` and `ek.tune` name them."""
+    roles = {"y": target_of(target), "sample_weight": weight, "group": group}
+    columns = {"ignore": ignore or (), "categorical": categorical or ()}
+    others = {"offset": offset, "exposure": exposure, "task": task}
+    return {**roles, **columns, **others, "seed": seed, "threads": threads}
+
+
+def _selection_keywords(
+    *,
+    folds: Annotated[int, typer.Option(help="How many parts to hold out in turn.")] = 5,
+    by_time: Annotated[
+        str | None, column_option("Train each fold on the rows that are earlier in it.")
+    ] = None,
+    by_order: Annotated[
+        bool, typer.Option("--by-order", help="As --by-time, by the rows' order.")
+    ] = False,
+    metric: Annotated[
+        str | None, typer.Option(help="What decides. Omitted: the loss's own, log_loss or rmse.")
+    ] = None,
+    assignments: Assignments = None,
+) -> dict[str, Any]:
+    """As `ek.compare` and `ek.tune` name them."""
+    if by_time is not None and by_order:
+        raise DataError("--by-time and --by-order were both given; keep one")
+    return {
+        "folds": folds,
+        "by_time": by_order if by_time is None else by_time,
+        "metric": metric,
+        "overrides": parse_overrides(assignments or ()),
+    }
+
+
+with_text_options = option_group("text_format", _text_format)
+with_fit_options = option_group("fitting", _fit_keywords)
+with_selection_options = option_group("selecting", _selection_keywords)
 
 
 def target_of(names: list[str] | None) -> str | tuple[str, ...] | None:
     return (names[0] if len(names) == 1 else tuple(names)) if names else None
 
 
-def time_of(by_time: str | None, by_order: bool) -> str | bool:
-    if by_time is not None and by_order:
-        raise DataError("--by-time and --by-order were both given; keep one")
-    return by_order if by_time is None else by_time
+def connected(address: str | None) -> AbstractContextManager[Any]:
+    """A client of the cluster at `address`, or None without one."""
+    if address is None:
+        return nullcontext()
+    from ensemblekit.dask.workers import connect
+
+    return cast(AbstractContextManager[Any], connect(address))
 
 
 def check_output(output: Path | None, *inputs: Path | None) -> None:

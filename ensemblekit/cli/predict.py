@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ensemblekit.cli import options
+from ensemblekit.cli.batches import map_batches
 from ensemblekit.files.reading import Batch, DataFile, TextFormat
 from ensemblekit.loading import load
 
@@ -25,6 +26,7 @@ def predict(
     offset: options.Offset = None,
     exposure: options.Exposure = None,
     threads: options.Threads = None,
+    cluster: options.Cluster = None,
     *,
     text_format: TextFormat,
 ) -> None:
@@ -32,7 +34,8 @@ def predict(
     from ensemblekit.files import writing
 
     options.check_output(output, model_path, data)
-    model = load(model_path, threads=threads)
+    # A worker runs a task on each of its threads.
+    model = load(model_path, threads=threads if cluster is None else threads or 1)
 
     def frame_of(batch: Batch) -> "pl.DataFrame":
         raw, bounds = model.raw_predict(batch.table, offset=offset, exposure=exposure), None
@@ -40,4 +43,5 @@ def predict(
             bounds = model.predict_interval(batch.table, coverage, offset=offset, exposure=exposure)
         return writing.predictions(model, batch, raw, keep or (), bounds)
 
-    writing.write(map(frame_of, DataFile(data, text_format).batches()), output)
+    with options.connected(cluster) as client:
+        writing.write(map_batches(client, frame_of, DataFile(data, text_format), model), output)

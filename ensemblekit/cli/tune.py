@@ -1,7 +1,7 @@
 """The `tune` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,15 +10,17 @@ from ensemblekit.cli import options
 from ensemblekit.cli.console import show, tell
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import DataFile, TextFormat
-from ensemblekit.specs import parse_overrides
 from ensemblekit.specs.toml import inline
 from ensemblekit.support.layout import number
 
 
+@options.with_fit_options
+@options.with_selection_options
 @options.with_text_options
 def tune(
     data: options.DataPath,
-    target: options.Target = None,
+    *,
+    fitting: dict[str, Any],
     spec: Annotated[
         str, typer.Option(help="A file with a [search] table, or a shipped spec's name.")
     ] = "xgb",
@@ -36,50 +38,28 @@ def tune(
         Path | None,
         typer.Option(metavar="FILE", help="Keeps the trials, to resume. Omitted: beside -o."),
     ] = None,
-    folds: options.Folds = 5,
-    group: options.Group = None,
-    by_time: options.ByTime = None,
-    by_order: options.ByOrder = False,
-    metric: options.DecidingMetric = None,
-    assignments: options.Assignments = None,
-    task: options.TaskName = None,
-    weight: options.Weight = None,
-    offset: options.Offset = None,
-    exposure: options.Exposure = None,
-    ignore: options.Ignore = None,
-    categorical: options.Categorical = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    *,
+    at_once: Annotated[
+        int, typer.Option(help="Trials to propose together. More keep a larger cluster busy.")
+    ] = 1,
+    selecting: dict[str, Any],
+    cluster: options.Cluster = None,
     text_format: TextFormat,
 ) -> None:
     """Search a spec's settings by cross-validation, and write the winner as a plain spec."""
     options.check_output(output, data, Path(spec))
     history = _history_path(history, output)
     options.check_output(history, data, Path(spec))
+    file, keywords = DataFile(data, text_format), fitting | selecting
+    keywords |= {"trials": trials, "time_budget": time_budget, "at_once": at_once}
+    keywords |= {"history": history, "on_trial": _tell_latest}
     try:
-        tuning = selection.tune(
-            spec,
-            DataFile(data, text_format).whole(),
-            options.target_of(target),
-            trials=trials,
-            time_budget=time_budget,
-            history=history,
-            folds=folds,
-            group=group,
-            by_time=options.time_of(by_time, by_order),
-            metric=metric,
-            overrides=parse_overrides(assignments or ()),
-            task=task,  # type: ignore[arg-type]
-            sample_weight=weight,
-            offset=offset,
-            exposure=exposure,
-            categorical=categorical or (),
-            ignore=ignore or (),
-            seed=seed,
-            threads=threads,
-            on_trial=_tell_latest,
-        )
+        with options.connected(cluster) as client:
+            if client:
+                from ensemblekit import dask
+
+                tuning = dask.tune(client, spec, file, **keywords)
+            else:
+                tuning = selection.tune(spec, file.whole(), **keywords)
     except KeyboardInterrupt:
         if history:
             tell(f"interrupted; the same command resumes from {history}")

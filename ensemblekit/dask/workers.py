@@ -1,17 +1,20 @@
 """Making sure, before any work is sent, that a cluster would compute what this process would."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from importlib import metadata
 from typing import Any
 
 import cloudpickle
 from distributed import Client
+from distributed.comm import get_address_host_port
 
 from ensemblekit.errors import EnsembleKitError
 from ensemblekit.model import Model
 from ensemblekit.model_file import fitted_objects
 from ensemblekit.parts import Part
 from ensemblekit.registry import PROJECT, registry
+
+CONNECTING_SECONDS = 5.0
 
 # NumPy's random streams and numba's generated code may change from one minor release to the next.
 _NUMERICAL = ("numpy", "numba")
@@ -21,15 +24,32 @@ class ClusterError(EnsembleKitError):
     """A cluster that cannot be reached, or cannot do the work."""
 
 
-def check_workers(client: Client, *needed: Part | Model) -> dict[str, int]:
-    """Each worker's threads by its address, if all can run these learners or models."""
+def connect(address: str) -> Client:
+    """A client of the scheduler at `address`. Dask's own configuration supplies any TLS files."""
+    try:
+        get_address_host_port(address)
+        return Client(address, timeout=CONNECTING_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise ClusterError(
+            f"cannot reach a Dask scheduler at {address!r} ({error}); "
+            "give the address that `dask scheduler` printed, such as tcp://10.0.0.5:8786"
+        ) from None
+
+
+def check_workers(
+    client: Client, *needed: Part | Model, packages: Iterable[str] = ()
+) -> dict[str, int]:
+    """Each worker's threads by its address, if all can run these learners or models.
+
+    `packages` are other distributions that the work needs.
+    """
     if not isinstance(client, Client):
         raise ClusterError(
             f"client: is a {type(client).__name__}; give a distributed.Client as the first argument"
         )
     classes = {type(held) for it in needed for held in _contents(it)}
-    versions = {name: metadata.version(name) for name in (PROJECT, *_NUMERICAL)}
-    versions |= _plugin_versions(classes)
+    exact = {PROJECT: metadata.version(PROJECT), **_plugin_versions(classes)}
+    versions = exact | {name: metadata.version(name) for name in (*_NUMERICAL, *packages)}
     pickles = {cls.__qualname__: cloudpickle.dumps(cls) for cls in classes}
     surveys = client.run(_surveyor(), [*versions], pickles, on_error="return")
     # A worker that does not answer is dying, and the scheduler will give it no work.
@@ -37,10 +57,11 @@ def check_workers(client: Client, *needed: Part | Model) -> dict[str, int]:
     for address, survey in surveys.items():
         if isinstance(survey, BaseException):
             raise survey
-        _refuse_differences(f"worker {address}", versions, *survey)
+        _refuse_differences(f"worker {address}", versions, exact, *survey)
     # The scheduler unpickles the tasks that it hands out.
     own = {PROJECT: versions[PROJECT]}
-    _refuse_differences("the scheduler", own, *client.run_on_scheduler(_surveyor(), [*own], {}))
+    survey = client.run_on_scheduler(_surveyor(), [*own], {})
+    _refuse_differences("the scheduler", own, exact, *survey)
     if not (threads := {at: n for at, n in sorted(client.nthreads().items()) if at in surveys}):
         raise ClusterError(
             "the cluster has no workers; start some with `dask worker ADDRESS`, "
@@ -87,13 +108,17 @@ def _surveyor() -> Callable[..., Any]:
 
 
 def _refuse_differences(
-    place: str, ours: dict[str, str], theirs: dict[str, str], failures: dict[str, str]
+    place: str,
+    ours: dict[str, str],
+    exact: Container[str],
+    theirs: dict[str, str],
+    failures: dict[str, str],
 ) -> None:
     for name, version in ours.items():
         remedy = f"install {name}=={version} there, and restart it"
         if name not in theirs:
             raise ClusterError(f"{place} lacks {name}; {remedy}")
-        depth = 2 if name in _NUMERICAL else None
+        depth = None if name in exact else 2
         if theirs[name].split(".")[:depth] != version.split(".")[:depth]:
             raise ClusterError(
                 f"{place} has {name} {theirs[name]}, but this process has {version}, "

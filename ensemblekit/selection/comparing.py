@@ -6,10 +6,12 @@ import operator
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
+from ensemblekit.arrays import Floats
 from ensemblekit.context import Context, Progress
 from ensemblekit.errors import EnsembleKitError, SpecError
 from ensemblekit.fitting import checked_seed, stated_task, training_data
@@ -52,33 +54,25 @@ def compare(
     The other arguments are those of `ek.fit`.
     """
     context = Context(seed=checked_seed(seed), threads=thread_count(threads))
-    named, table = _read_all(specs, overrides), as_table(X)
+    named, table = read_specs(specs, overrides), as_table(X)
     roles: dict[Role, Any] = {"y": y, "sample_weight": sample_weight, "group": group}
     roles |= {"offset": offset, "exposure": exposure}
     shared = _shared_roles(named, {"target": y, "weight": sample_weight, "group": group})
     task = task or _agreed(named, "task", lambda it: stated_task(it.learner, it.data.task))
-    entries = {}
+    entries, problems = {}, {}
     for name, (learner, own) in named.items():
-        defaults = DataRoles(**own.to_table() | shared)
-        data = training_data(table, roles, defaults, categorical=categorical, ignore=ignore)
-        problem = Problem.of(data, task, context)
+        if (defaults := DataRoles(**own.to_table() | shared)) not in problems:
+            data = training_data(table, roles, defaults, categorical=categorical, ignore=ignore)
+            problems[defaults] = Problem.of(data, task, context)
+        problem = problems[defaults]
         scorer = Scorer(learner.implied_loss(), metric, problem.schema.task)
         with _blaming(name):
-            stated_task(learner, problem.schema.task)
             problem.check(learner)
-        entries[name] = (learner, problem, scorer)
+        entries[name] = _Entry(learner, problem, scorer)
     if metric and not _share_a_loss(named) and not is_general(metric):
         raise SpecError(f"{metric} differs from loss to loss; choose one such as mae", "metric")
     splits = problem.splits(folds, by_time, seed)
-    done, results = itertools.count(1), {}
-
-    def after_fold() -> None:
-        if progress:
-            progress(next(done), len(entries) * len(splits))
-
-    for name, entry in entries.items():
-        with _blaming(name):
-            results[name] = _cross_validate(*entry, splits, context, after_fold)
+    results = _cross_validate(entries, splits, attrs.evolve(context, progress=progress))
     return Comparison(
         results=results,
         metric=metric or _common_metric(results, _share_a_loss(named)),
@@ -88,27 +82,48 @@ def compare(
     )
 
 
+class _Entry(NamedTuple):
+    learner: Learner
+    problem: Problem
+    scorer: Scorer
+
+
+class _Outcome(NamedTuple):
+    """Of one spec on one fold."""
+
+    scores: dict[str, float]
+    fit_seconds: float
+    answers: Floats
+
+
 def _cross_validate(
-    learner: Learner,
-    problem: Problem,
-    scorer: Scorer,
-    splits: list[Split],
-    context: Context,
-    after_fold: Callable[[], object],
-) -> Result:
-    scores: list[dict[str, float]] = []
-    seconds = []
-    for split in splits:
-        began = time.perf_counter()
-        fold = problem.fold(split, context)
-        predictor = fold.fit(learner, context)
-        seconds.append(time.perf_counter() - began)
-        answers = fold.predict(predictor, context)
-        if not scores:
-            predictions = np.full((len(split.held), answers.shape[1]), np.nan)
-        predictions[split.held] = answers
-        scores.append(scorer(fold.truth, answers))
-        after_fold()
+    entries: Mapping[str, _Entry], splits: list[Split], context: Context
+) -> dict[str, Result]:
+    def run(item: tuple[str, int], context: Context) -> _Outcome:
+        name, number = item
+        learner, problem, scorer = entries[name]
+        with _blaming(name):
+            began = time.perf_counter()
+            fold = problem.fold(splits[number], context)
+            predictor = fold.fit(learner, context)
+            seconds = time.perf_counter() - began
+            answers = fold.predict(predictor, context)
+            return _Outcome(scorer(fold.truth, answers), seconds, answers)
+
+    items = list(itertools.product(entries, range(len(splits))))
+    started = context.send(run)(items, attrs.evolve(context, progress=None))
+    outcomes = iter([started[at]() for at in context.rounds(len(items))])
+    return {
+        name: _result(entry.learner, splits, [next(outcomes) for _ in splits])
+        for name, entry in entries.items()
+    }
+
+
+def _result(learner: Learner, splits: list[Split], outcomes: list[_Outcome]) -> Result:
+    scores, seconds, answers = zip(*outcomes, strict=True)
+    predictions = np.full((len(splits[0].held), answers[0].shape[1]), np.nan)
+    for split, of_fold in zip(splits, answers, strict=True):
+        predictions[split.held] = of_fold
     names = dict.fromkeys(name for of_fold in scores for name in of_fold)
     return Result(
         learner=learner,
@@ -118,7 +133,8 @@ def _cross_validate(
     )
 
 
-def _read_all(specs: Any, overrides: Mapping[str, Any] | None) -> dict[str, Spec]:
+def read_specs(specs: Any, overrides: Mapping[str, Any] | None) -> dict[str, Spec]:
+    """What `compare` was given, by the names that it reports."""
     if hasattr(specs, "shape"):
         raise SpecError('the specs come first: ek.compare(["xgb", "random_forest"], X, y)')
     is_mapping = isinstance(specs, Mapping)

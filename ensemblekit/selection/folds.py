@@ -1,6 +1,10 @@
 """Folds of a user's table. Each is encoded from its own training rows, as a fit of them is."""
 
-from typing import Self
+import collections
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -10,7 +14,7 @@ from ensemblekit.context import Context
 from ensemblekit.errors import DataError, SpecError
 from ensemblekit.explain.terms import whole_number
 from ensemblekit.features import Features
-from ensemblekit.fitting import refuse_unused
+from ensemblekit.fitting import refuse_unused, stated_task
 from ensemblekit.predictors import Predictor
 from ensemblekit.protocols import Learner
 from ensemblekit.support.annotations import conform_at
@@ -37,10 +41,7 @@ class Fold:
         _, features, labels = self.training
         if not learner.uses("groups"):  # the split has used them
             labels = attrs.evolve(labels, groups=None)
-        try:
-            return learner.fit(features, labels, context)
-        finally:
-            features.forget_unused()
+        return learner.fit(features, labels, context)
 
     def predict(self, predictor: Predictor, context: Context) -> Floats:
         """For the held-out rows. A class that the training rows lack gets no probability."""
@@ -69,6 +70,7 @@ class Problem:
         return cls(attrs.evolve(data, ignore=(*data.ignore, *schema.left_out)), schema, labels)
 
     def check(self, learner: Learner) -> None:
+        stated_task(learner, self.schema.task)
         refuse_unused(learner, [role for role in self.data.given if role != "group"])
 
     def splits(self, count: int, by_time: str | bool, seed: int) -> list[Split]:
@@ -87,6 +89,42 @@ class Problem:
         rows = np.flatnonzero(split.held)
         held = training.schema.features(self.data.take(rows), context)
         return Fold(training, held, self.labels.take(rows))
+
+
+class KeptFolds:
+    """Folds that stay encoded and binned from their first use, in each process that uses them."""
+
+    def __init__(self, problem: Problem, splits: list[Split]) -> None:
+        self.problem, self._splits = problem, splits
+        self._folds: dict[int, Fold] = {}
+        self._users: collections.Counter[int] = collections.Counter()
+        self._locks = [threading.Lock() for _ in splits]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KeptFolds, (self.problem, self._splits)
+
+    def __len__(self) -> int:
+        return len(self._splits)
+
+    def get(self, number: int, context: Context) -> Fold:
+        with self._locks[number]:
+            if number not in self._folds:
+                self._folds[number] = self.problem.fold(self._splits[number], context)
+            return self._folds[number]
+
+    @contextlib.contextmanager
+    def using(self, number: int, context: Context) -> Iterator[Fold]:
+        """A fold to fit on. The last user to finish drops earlier learners' buffers."""
+        fold = self.get(number, context)
+        with self._locks[number]:
+            self._users[number] += 1
+        try:
+            yield fold
+        finally:
+            with self._locks[number]:
+                self._users[number] -= 1
+                if not self._users[number]:
+                    fold.training.features.forget_unused()
 
 
 def fold_of_rows(splits: list[Split]) -> Integers:

@@ -2,8 +2,9 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
@@ -33,38 +34,39 @@ class Trial:
         return sum(self.scores) / len(self.scores) if self.scores else float("nan")
 
 
-class History:
-    """A file holds any number of searches, each under a digest of its data, folds and spec."""
+class History(NamedTuple):
+    """Keeps any number of searches, each under a digest of its data, folds and spec."""
 
-    def __init__(self, path: str | os.PathLike[str] | None, digest: str) -> None:
-        self._path, self._digest = path, digest
-        self._searches: dict[str, Any] = {}
-        self.trials: list[Trial] = []
-        if path is None:
-            return
-        if Path(path).exists():
-            self._load(Path(path))
-        self._save()  # so that a path that cannot be written fails before any work
+    load: Callable[[str], list[Trial]]
+    save: Callable[[str, list[Trial]], None]
 
-    def add(self, trial: Trial) -> None:
-        self.trials.append(trial)
-        self._save()
+    @classmethod
+    def in_file(cls, path: str | os.PathLike[str]) -> "History":
+        searches: dict[str, Any] = {}
 
-    def _load(self, path: Path) -> None:
-        kinds = annotations_of(Trial)
-        try:
-            self._searches = dict(json.loads(path.read_bytes())[_MARK])
-            self.trials = [
-                Trial(**{name: conform(value, kinds[name]) for name, value in saved.items()})
-                for saved in self._searches.get(self._digest, ())
-            ]
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise DataError(
-                f"{path} is no history of trials, or is damaged; name another file, or delete it"
-            ) from None
+        def load(digest: str) -> list[Trial]:
+            trials = _read(Path(path), searches, digest) if Path(path).exists() else []
+            save(digest, trials)  # so that a path that cannot be written fails before any work
+            return trials
 
-    def _save(self) -> None:
-        if self._path is not None:
-            self._searches[self._digest] = [attrs.asdict(trial) for trial in self.trials]
-            with atomic_write(self._path) as file:
-                file.write(json.dumps({_MARK: self._searches}).encode())
+        def save(digest: str, trials: list[Trial]) -> None:
+            searches[digest] = [attrs.asdict(trial) for trial in trials]
+            with atomic_write(path) as file:
+                file.write(json.dumps({_MARK: searches}).encode())
+
+        return cls(load, save)
+
+
+def _read(path: Path, searches: dict[str, Any], digest: str) -> list[Trial]:
+    """One search's trials. All the file's searches are added to `searches`."""
+    kinds = annotations_of(Trial)
+    try:
+        searches.update(json.loads(path.read_bytes())[_MARK])
+        return [
+            Trial(**{name: conform(value, kinds[name]) for name, value in saved.items()})
+            for saved in searches.get(digest, ())
+        ]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise DataError(
+            f"{path} is no history of trials, or is damaged; name another file, or delete it"
+        ) from None

@@ -1,26 +1,31 @@
-"""Running trials on folds that are encoded and binned once."""
+"""Running trials on folds that are encoded and binned once.
+
+Trials are proposed in waves and judged one by one. A cluster starts on all of a wave's folds at
+once, but what it does ahead of the judging never counts, so the trials are those of one process.
+"""
 
 import contextlib
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from concurrent.futures import CancelledError
+from typing import Any, TypeAlias
 
 import attrs
 
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError, SpecError
-from ensemblekit.fitting import stated_task
 from ensemblekit.protocols import Learner
-from ensemblekit.selection.folds import Fold, Problem
-from ensemblekit.selection.history import History, Trial
+from ensemblekit.selection.folds import KeptFolds
+from ensemblekit.selection.history import Trial
 from ensemblekit.selection.scoring import Scorer, deciding_metric, higher_is_better
 from ensemblekit.selection.space import Space
 from ensemblekit.training.checkpoint import fingerprint
 
-
-class _OutOfTimeError(Exception):
-    pass
+Settings: TypeAlias = dict[str, Any]
+Measured: TypeAlias = tuple[dict[str, float], float]
+"""A trial's scores on one fold, and the seconds that they took."""
 
 
 @attrs.frozen(eq=False)
@@ -28,60 +33,71 @@ class Search:
     """Every trial is scored as the starting spec is, even one that changes the loss."""
 
     space: Space
-    problem: Problem
-    folds: list[Fold]
+    folds: KeptFolds
     scorer: Scorer
-    context: Context
+    at_once: int
 
-    def digest(self) -> str:
+    def digest(self, context: Context) -> str:
         """What tells this search from one whose trials would score differently."""
-        first, *_ = self.folds
-        rows = [fingerprint(it.held, it.truth) for it in self.folds]
-        settings = self.space, self.scorer.metric, self.context.seed
-        return fingerprint(first.training.features, first.training.labels, *rows, *settings)
+        folds = [self.folds.get(number, context) for number in range(len(self.folds))]
+        rows = [fingerprint(it.held, it.truth) for it in folds]
+        settings = self.space, self.scorer.metric, context.seed
+        return fingerprint(folds[0].training.features, folds[0].training.labels, *rows, *settings)
 
-    def run(self, history: History, most: float, deadline: float) -> Iterator[Trial]:
-        """Each new trial, once it is in the history. The first is the spec as it stands."""
+    def run(
+        self, earlier: Sequence[Trial], most: float, deadline: float, context: Context
+    ) -> Iterator[Trial]:
+        """The trials that follow the `earlier` ones. The first of all is the spec as it stands."""
         from ensemblekit.selection.study import Study
 
-        if not history.trials:  # it is let finish, so that there is always a winner
-            history.add(self._trial({}, self.scorer.metric, self.context, lambda _: False))
-            yield history.trials[0]
-        metric = history.trials[0].metric
-        study = Study(self.space, len(self.folds), higher_is_better(metric), self.context.seed)
-        for trial in history.trials:
-            study.record(trial)
+        send, trials = context.send(self._measure), [*earlier]
 
-        def watch_clock(*_: int) -> None:
-            if time.monotonic() >= deadline:
-                raise _OutOfTimeError
+        def start(wave: list[Settings], context: Context) -> Iterator[list[Callable[[], Measured]]]:
+            folds = range(len(self.folds))
+            results = send([*itertools.product(wave, folds)], context)[::-1]
+            return ([results.pop() for _ in folds] for _ in wave)
 
-        context = attrs.evolve(self.context, progress=watch_clock)
-        with contextlib.suppress(_OutOfTimeError):
-            while len(history.trials) < most and (settings := study.propose()) is not None:
-                try:
-                    trial = self._trial(settings, metric, context, study.is_behind)
-                except EnsembleKitError as error:
-                    trial = Trial(settings=settings, state="refused", problem=str(error))
-                study.record(trial)
-                history.add(trial)
-                yield trial
-                watch_clock()
+        if not trials:  # it is let finish, so that there is always a winner
+            (results,) = start([{}], context)
+            trials.append(self._judged({}, results, self.scorer.metric, lambda _: False))
+            yield trials[0]
+        metric = trials[0].metric
+        study = Study(self.space, len(self.folds), higher_is_better(metric), context.seed)
+        timed = context.until(lambda: time.monotonic() >= deadline)
+        with contextlib.suppress(CancelledError):
+            for wave in study.waves(trials, self.at_once, most):
+                timed.stop_if_cancelled()
+                started = start(wave, timed)
+                for settings in wave:
+                    try:
+                        trial = self._judged(settings, next(started), metric, study.is_behind)
+                    except EnsembleKitError as error:
+                        trial = Trial(settings=settings, state="refused", problem=str(error))
+                    study.record(trial)
+                    yield trial
+        context.stop_if_cancelled()
 
-    def _trial(
+    def _measure(self, item: tuple[Settings, int], context: Context) -> Measured:
+        context.stop_if_cancelled()
+        (settings, number), began = item, time.perf_counter()
+        learner = self.space.build(settings)
+        self._check(learner)
+        own = context.until(lambda: False)  # so that a refusal cancels no other trial
+        with self.folds.using(number, own) as fold:
+            answers = fold.predict(fold.fit(learner, own), own)
+        return self.scorer(fold.truth, answers), time.perf_counter() - began
+
+    def _judged(
         self,
-        settings: dict[str, Any],
+        settings: Settings,
+        results: Sequence[Callable[[], Measured]],
         metric: str | None,
-        context: Context,
         is_behind: Callable[[Sequence[float]], bool],
     ) -> Trial:
-        began, learner = time.perf_counter(), self.space.build(settings)
-        self._check(learner)
         scores: list[float] = []
-        for fold in self.folds:
-            if context.progress:
-                context.progress(len(scores), len(self.folds))
-            measured = self.scorer(fold.truth, fold.predict(fold.fit(learner, context), context))
+        seconds = 0.0
+        for result in results:
+            measured, taken = result()
             metric = metric or deciding_metric(measured)
             if metric is None:
                 raise SpecError("this model's loss reports none; name one of your own", "metric")
@@ -92,19 +108,19 @@ class Search:
                     "metric",
                 )
             scores.append(score)
-            if len(scores) < len(self.folds) and is_behind(scores):
+            seconds += taken
+            if len(scores) < len(results) and is_behind(scores):
                 break
         return Trial(
             settings=settings,
-            state="complete" if len(scores) == len(self.folds) else "pruned",
+            state="complete" if len(scores) == len(results) else "pruned",
             metric=str(metric),
             scores=tuple(scores),
-            seconds=time.perf_counter() - began,
+            seconds=seconds,
         )
 
     def _check(self, learner: Learner) -> None:
-        stated_task(learner, self.problem.schema.task)
-        self.problem.check(learner)
+        self.folds.problem.check(learner)
         ours, theirs = (
             it.outputs() if it else () for it in (self.scorer.loss, learner.implied_loss())
         )

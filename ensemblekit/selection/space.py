@@ -86,6 +86,16 @@ class Space:
     def build(self, settings: Mapping[str, Any]) -> Learner:
         return load_spec(self.learner, settings)
 
+    def examples(self) -> list[Learner]:
+        """Learners that between them hold every part that a trial may."""
+        chosen = (
+            {**outer, path: choice}
+            for path, allowed in self.ranges.items()
+            for choice in allowed.choices
+            for outer in self._outer_choices(path)
+        )
+        return [self.learner, *(self.build(it) for it in chosen if not self._objection(it))]
+
     def applies(self, path: str, chosen: Mapping[str, Any]) -> bool:
         """Whether the parts chosen so far have this setting: not every sampler has a fraction."""
         outer = {it: chosen[it] for it in self._outer(path) if it in chosen}
@@ -95,6 +105,11 @@ class Space:
         """The searched parts that hold this setting."""
         place = _place(path)
         return [it for it in self.ranges if _place(it) == place[: len(_place(it))] != place]
+
+    def _outer_choices(self, path: str) -> Iterator[dict[str, Any]]:
+        outer = self._outer(path)
+        for parts in itertools.product(*(self.ranges[it].extremes for it in outer)):
+            yield dict(zip(outer, parts, strict=True))
 
     def _checked(self, path: str, found: Range) -> Range:
         if path in self.ranges:
@@ -110,11 +125,9 @@ class Space:
 
     def _objection_anywhere(self, path: str, value: Any) -> SpecError | None:
         """Why no choice of the outer parts takes this value, if none does."""
-        outer, error = self._outer(path), None
-        for parts in itertools.product(*(self.ranges[it].extremes for it in outer)):
-            if not (
-                error := self._objection({**dict(zip(outer, parts, strict=True)), path: value})
-            ):
+        error = None
+        for outer in self._outer_choices(path):
+            if not (error := self._objection({**outer, path: value})):
                 break
         return error
 

@@ -15,7 +15,7 @@ from ensemblekit.explain.terms import whole_number
 from ensemblekit.fitting import checked_seed, stated_task, training_data
 from ensemblekit.model import thread_count
 from ensemblekit.protocols import Learner
-from ensemblekit.selection.folds import Problem
+from ensemblekit.selection.folds import KeptFolds, Problem
 from ensemblekit.selection.history import History, Trial
 from ensemblekit.selection.scoring import Scorer, higher_is_better
 from ensemblekit.selection.searching import Search
@@ -62,7 +62,8 @@ def tune(
     search: Mapping[str, Any] | None = None,
     trials: int | None = None,
     time_budget: float | None = None,
-    history: str | os.PathLike[str] | None = None,
+    history: str | os.PathLike[str] | History | None = None,
+    at_once: int = 1,
     folds: int = 5,
     group: Any = None,
     by_time: str | bool = False,
@@ -82,30 +83,42 @@ def tune(
 
     It stops at `trials` in all or after `time_budget` seconds; given neither, at 50 trials.
     `history` is a file that keeps the trials: the same call then resumes. `on_trial` gets the
-    outcome so far after each trial. The other arguments are those of `ek.compare`.
+    outcome so far after each trial. `at_once` trials are proposed together, which keeps a larger
+    cluster busy. The other arguments are those of `ek.compare`.
     """
-    extras.require("tune", "optuna")
-    if hasattr(spec, "shape"):
-        raise SpecError('the spec comes first: ek.tune("xgb", X, y)')
+    space, defaults = read_space(spec, search, overrides)
     most, deadline = _limits(trials, time_budget)
     context = Context(seed=checked_seed(seed), threads=thread_count(threads))
-    (learner, defaults), own_search = read_search(spec, overrides)
-    space = Space.of(learner, own_search if search is None else search, fixed=overrides or ())
     roles: dict[Role, Any] = {"y": y, "sample_weight": sample_weight, "group": group}
     roles |= {"offset": offset, "exposure": exposure}
     data = training_data(X, roles, defaults, categorical=categorical, ignore=ignore)
-    problem = Problem.of(data, stated_task(learner, task or defaults.task), context)
-    scorer = Scorer(learner.implied_loss(), metric, problem.schema.task)
-    prepared = [problem.fold(split, context) for split in problem.splits(folds, by_time, seed)]
-    job = Search(space, problem, prepared, scorer, context)
-    kept = History(history, "" if history is None else job.digest())
-    for _ in job.run(kept, most, deadline):
+    problem = Problem.of(data, stated_task(space.learner, task or defaults.task), context)
+    scorer = Scorer(space.learner.implied_loss(), metric, problem.schema.task)
+    kept_folds = KeptFolds(problem, problem.splits(folds, by_time, seed))
+    job = Search(space, kept_folds, scorer, whole_number("at_once", at_once, 1))
+    kept = history if isinstance(history, History | None) else History.in_file(history)
+    digest = job.digest(context) if kept else ""
+    done = kept.load(digest) if kept else []
+    for trial in job.run(done, most, deadline, context):
+        done.append(trial)
+        if kept:
+            kept.save(digest, done)
         if on_trial:
-            on_trial(_outcome(job, data, kept.trials))
-    if refused := [trial.problem for trial in kept.trials if trial.state == "refused"]:
-        message = f"{len(refused)} of {len(kept.trials)} trials were refused, first by {refused[0]}"
+            on_trial(_outcome(job, data, done))
+    if refused := [trial.problem for trial in done if trial.state == "refused"]:
+        message = f"{len(refused)} of {len(done)} trials were refused, first by {refused[0]}"
         warnings.warn(message, EnsembleKitWarning, stacklevel=2)
-    return _outcome(job, data, kept.trials)
+    return _outcome(job, data, done)
+
+
+def read_space(
+    spec: Source, search: Mapping[str, Any] | None, overrides: Mapping[str, Any] | None
+) -> tuple[Space, DataRoles]:
+    extras.require("tune", "optuna")
+    if hasattr(spec, "shape"):
+        raise SpecError('the spec comes first: ek.tune("xgb", X, y)')
+    (learner, defaults), own_search = read_search(spec, overrides)
+    return Space.of(learner, own_search if search is None else search, overrides or ()), defaults
 
 
 def _limits(trials: int | None, time_budget: float | None) -> tuple[float, float]:

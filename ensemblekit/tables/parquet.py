@@ -99,6 +99,10 @@ class ParquetFile:
         types = dict(zip(self.names, self.types, strict=True))
         return attrs.evolve(self, names=first.names, types=tuple(types[it] for it in first.names))
 
+    def cells(self, first_row: int, n_rows: int) -> "pl.DataFrame":
+        with _scan(self.path) as scan:
+            return scan.slice(first_row, n_rows).collect()
+
     def read(self, first_row: int, n_rows: int, columns: Sequence[int] | None = None) -> Table:
         """A table in which only these columns can be read."""
         import polars as pl

@@ -8,7 +8,7 @@ from ensemblekit_plugins.machinery.class_weights import ClassWeighted
 from ensemblekit_plugins.machinery.committee import Committee, picks_one_class, refuse_learned
 from ensemblekit_plugins.machinery.compatibility import task_of
 from ensemblekit_plugins.machinery.members import draw, train
-from ensemblekit_plugins.machinery.out_of_bag import OutOfBag
+from ensemblekit_plugins.machinery.out_of_bag import OutOfBag, Unseen, left_out
 from ensemblekit_plugins.samplers import Bootstrap
 from ensemblekit_plugins.trees import Tree
 
@@ -51,18 +51,21 @@ class Bagging(ClassWeighted):
         out_of_bag, loss = OutOfBag(given, combiner), self.implied_loss()
         # The standard scores tell nothing of a fit to gradients, or of outputs such as ranks.
         has_score = isinstance(target, ek.Labels) and not (loss and loss.outputs())
+        present = given.row_weights() > 0
 
-        def fit_member(place: int, context: ek.Context) -> ek.Predictor:
+        def fit_member(place: int, context: ek.Context) -> tuple[ek.Predictor, Unseen | None]:
             sample = draw(self.sampler, labels, labels, context.rng())
-            unseen = out_of_bag.left_out(sample)
-            if len(unseen) == 0 or not has_score:
-                out_of_bag.add(place, None)
-                return self.learner.fit(features, sample, context.child(0))
+            rows = left_out(present, sample)
+            if len(rows) == 0 or not has_score:
+                return self.learner.fit(features, sample, context.child(0)), None
             member = train(self.learner, features, sample, context.child(0))
-            out_of_bag.add(place, (unseen, member))
-            return member.predictor
+            return member.predictor, Unseen(rows, member.leaves[rows], member.answers)
 
-        members = context.map_members(fit_member, self.n_estimators)
+        def receive(place: int, member: tuple[ek.Predictor, Unseen | None]) -> ek.Predictor:
+            out_of_bag.add(place, member[1])
+            return member[0]
+
+        members = context.spread_members(fit_member, self.n_estimators, receive)
         weights, findings = np.ones(len(members)), out_of_bag.findings()
         return Committee.of(members, weights, combiner, features, labels, findings)
 

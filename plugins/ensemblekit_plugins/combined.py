@@ -70,7 +70,7 @@ class Combined(ek.Learner):
     ) -> ek.Predictor:
         labels = target.as_labels()
         self.combiner.check(labels)
-        members: Sequence[ek.Predictor] = context.map_members(
+        members: Sequence[ek.Predictor] = context.spread_members(
             lambda place, context: self.learners[place].fit(features, labels, context),
             len(self.learners),
         )

@@ -1,14 +1,29 @@
 """Scoring a bagged ensemble on each row by the members that did not see that row."""
 
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import kernel
 from ensemblekit_plugins.machinery.committee import is_sum
-from ensemblekit_plugins.machinery.members import Trained
+
+
+class Unseen(NamedTuple):
+    """A member's answers on the rows that it left out: `rows[i]` gets `answers[leaves[i]]`."""
+
+    rows: ek.Integers
+    leaves: ek.Integers
+    answers: ek.Floats
+
+
+def left_out(present: ek.Array, sample: ek.Labels) -> ek.Integers:
+    """A member that saw any row of a group has as good as seen the others."""
+    seen: ek.Array = sample.row_weights()
+    if sample.groups is not None:
+        seen = np.bincount(sample.groups, seen)[sample.groups]
+    return np.flatnonzero(present & (seen == 0))
 
 
 class OutOfBag:
@@ -16,23 +31,15 @@ class OutOfBag:
 
     def __init__(self, labels: ek.Labels, combiner: ek.Combiner) -> None:
         self._labels, self._combiner = labels, combiner
-        self._present = labels.row_weights() > 0
         self._counts = np.zeros(labels.n_rows, np.int64)
         self._sums = np.zeros((labels.n_rows, labels.width))
         self._is_sum = is_sum(combiner, labels.width)
         self._answers: list[tuple[ek.Integers, ek.Floats]] = []
-        self._waiting: dict[int, tuple[ek.Integers, Trained] | None] = {}
+        self._waiting: dict[int, Unseen | None] = {}
         self._next = 0
         self._lock = threading.Lock()
 
-    def left_out(self, sample: ek.Labels) -> ek.Integers:
-        """A member that saw any row of a group has as good as seen the others."""
-        seen: ek.Array = sample.row_weights()
-        if sample.groups is not None:
-            seen = np.bincount(sample.groups, seen)[sample.groups]
-        return np.flatnonzero(self._present & (seen == 0))
-
-    def add(self, place: int, unseen: tuple[ek.Integers, Trained] | None) -> None:
+    def add(self, place: int, unseen: Unseen | None) -> None:
         """Note the rows that member `place` left out, if any, with its answers."""
         with self._lock:
             self._waiting[place] = unseen
@@ -41,14 +48,14 @@ class OutOfBag:
                     self._count(*ready)
                 self._next += 1
 
-    def _count(self, rows: ek.Integers, member: Trained) -> None:
-        if member.answers.shape[1] != self._labels.width:
+    def _count(self, rows: ek.Integers, leaves: ek.Integers, answers: ek.Floats) -> None:
+        if answers.shape[1] != self._labels.width:
             return  # such as several quantiles, which the standard scores cannot judge
         if self._is_sum:
-            summands = self._combiner.summand(member.answers)
-            _add_answers(self._sums, self._counts, rows, member.leaves, summands)
+            summands = self._combiner.summand(answers)
+            _add_answers(self._sums, self._counts, rows, leaves, summands)
         else:
-            self._answers.append((rows, member.answers[member.leaves[rows]]))
+            self._answers.append((rows, answers[leaves]))
             self._counts[rows] += 1
 
     def findings(self) -> dict[str, Any]:
@@ -81,7 +88,7 @@ class OutOfBag:
 def _add_answers(
     sums: ek.Floats, counts: ek.Integers, rows: ek.Integers, leaves: ek.Integers, answers: Any
 ) -> None:
-    for row in rows:
+    for at, row in enumerate(rows):
         counts[row] += 1
         for column in range(sums.shape[1]):
-            sums[row, column] += answers[leaves[row], column]
+            sums[row, column] += answers[leaves[at], column]

@@ -34,7 +34,7 @@ class CrossFitting(ek.Part):
             model = learners[which].fit(features, labels.sampled(splits[fold].train), context)
             return model.predict_all(features.take(held[fold]), context)
 
-        pieces = context.map_members(answer, len(learners) * len(splits))
+        pieces = context.spread_members(answer, len(learners) * len(splits))
         firsts = range(0, len(pieces), len(splits))
         answered = attrs.evolve(labels.take(np.concatenate(held)), validation=None, offset=None)
         return [np.concatenate(pieces[at : at + len(splits)]) for at in firsts], answered

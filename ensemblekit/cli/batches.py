@@ -1,0 +1,22 @@
+"""Going through a command's data a batch at a time, here or on a cluster."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from ensemblekit.files.reading import Batch, DataFile
+from ensemblekit.model import Model
+from ensemblekit.tables.parquet import parquet_files
+
+R = TypeVar("R")
+
+
+def map_batches(
+    client: Any, work: Callable[[Batch], R], data: DataFile, *models: Model
+) -> Iterator[R]:
+    """`work`, which uses `models`, on the batches of a file, a folder or a pattern."""
+    if client:
+        from ensemblekit.dask import batches
+
+        return batches.map_batches(client, work, data, *models)
+    files = (DataFile(path, data.format) for path in parquet_files(data.path))
+    return (work(batch) for file in files for batch in file.batches())

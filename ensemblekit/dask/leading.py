@@ -1,0 +1,137 @@
+"""Running the leading part of a job on a worker, which hands work on to the others.
+
+The user's process thus holds no rows and does no fitting. It only answers the leader's calls.
+"""
+
+import contextlib
+import functools
+import pickle
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
+
+import cloudpickle
+from dask import is_dask_collection
+from distributed import Client, Future, KilledWorker, Queue, get_worker, worker_client
+
+from ensemblekit.context import CLUSTER
+from ensemblekit.dask.parcels import Parcel, Registrations, pack
+from ensemblekit.dask.spreading import POLL_SECONDS, LostWorkError, Workers
+from ensemblekit.dask.tasks import Outcome
+from ensemblekit.dask.workers import ClusterError
+from ensemblekit.model import thread_count
+
+R = TypeVar("R")
+
+_ATTEMPTS = 4
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+
+def lead(
+    client: Client,
+    workers: dict[str, int],
+    work: Callable[..., R],
+    calls: Mapping[str, Callable[..., Any] | None],
+    threads: int | None,
+) -> R:
+    """`work(threads=..., **calls)` on a worker, where fits spread over `workers`.
+
+    Dask collections that `work` refers to arrive computed. The `calls` still run in this process.
+    """
+    most_threads = None if threads is None else thread_count(threads)
+    given = {name: call for name, call in calls.items() if call is not None}
+    parcel, collections = pack((work, Registrations()), _is_collection)
+    for _ in range(_ATTEMPTS):
+        with (
+            contextlib.suppress(LostWorkError, CancelledError),
+            contextlib.closing(Queue(client=client)) as queue,
+        ):
+            sent = client.scatter(parcel, hash=False)
+            arguments = workers, most_threads, queue.name, [*given], sent
+            future = client.submit(_lead, *arguments, *client.compute(collections), pure=False)
+            try:
+                _answer_calls(queue, future, given)
+                outcome: Outcome[R] = future.result().open()
+            except KilledWorker:
+                break
+            finally:
+                client.cancel([sent, future])
+            return outcome.result()
+    raise ClusterError(
+        "workers died again and again under this job, as they do when out of memory; "
+        "each needs room for the whole table, so see their logs and give them more"
+    )
+
+
+def _is_collection(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__") and is_dask_collection(value)
+
+
+def _answer_calls(queue: Queue, future: Future, calls: Mapping[str, Callable[..., Any]]) -> None:
+    """Until the leader says that it has finished, or has failed to."""
+    while True:
+        try:
+            if (message := queue.get(timeout=POLL_SECONDS)) is None:
+                return
+        except TimeoutError:
+            if future.done():
+                return
+            continue
+        name, arguments, reply_to = pickle.loads(message)
+        answer = calls[name](*arguments)
+        with contextlib.closing(Queue(reply_to, queue.client)) as replies:
+            replies.put(cloudpickle.dumps(answer))
+
+
+def _lead(
+    workers: dict[str, int],
+    most_threads: int | None,
+    queue_name: str,
+    call_names: list[str],
+    parcel: Parcel,
+    *collections: Any,
+) -> Parcel:
+    work, _ = parcel.enclosing(*collections).open()
+    threads = most_threads or get_worker().state.nthreads
+    with (
+        worker_client() as client,
+        contextlib.closing(Queue(queue_name, client)) as queue,
+        contextlib.closing(Workers(client, workers, most_threads)) as cluster,
+    ):
+        calls: dict[str, Callable[..., Any]] = {
+            name: functools.partial(_call_home, queue, cluster, name) for name in call_names
+        }
+        if "progress" in calls:
+            calls["progress"] = _throttled(calls["progress"])
+        token = CLUSTER.set(cluster)
+        try:
+            outcome = Outcome.of(functools.partial(work, threads=threads, **calls))
+        finally:
+            CLUSTER.reset(token)
+        packed = pack(outcome)[0]
+        queue.put(None)
+    return packed
+
+
+def _call_home(queue: Queue, cluster: Workers, name: str, *arguments: Any) -> Any:
+    with contextlib.closing(Queue(uuid.uuid4().hex, queue.client)) as replies:
+        queue.put(cloudpickle.dumps((name, arguments, replies.name)))
+        while not cluster.is_abandoned():
+            with contextlib.suppress(TimeoutError):
+                return pickle.loads(replies.get(timeout=POLL_SECONDS))
+    raise CancelledError
+
+
+def _throttled(progress: Callable[[int, int], None]) -> Callable[[int, int], None]:
+    """A round may take less time than a call does."""
+    due = 0.0
+
+    def report(done: int, total: int) -> None:
+        nonlocal due
+        if done == total or time.monotonic() >= due:
+            progress(done, total)
+            due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+
+    return report
