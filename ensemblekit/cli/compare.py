@@ -12,6 +12,7 @@ from ensemblekit.cli.batches import map_batches
 from ensemblekit.cli.console import progress_bar, show, show_table, tell
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import DataFile, TextFormat
+from ensemblekit.tables.sources import open_table
 
 
 @options.with_fit_options
@@ -47,7 +48,8 @@ def compare(
 
             comparison = dask.compare(client, specs, file, progress=progress, **keywords)
         else:
-            comparison = selection.compare(specs, file.whole(), progress=progress, **keywords)
+            table = open_table(data, text_format, in_batches=False)
+            comparison = selection.compare(specs, table, progress=progress, **keywords)
     if as_json:
         show(json.dumps(comparison.to_dict()))
     else:

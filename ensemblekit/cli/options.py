@@ -2,8 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, cast
 
@@ -13,6 +13,7 @@ from ensemblekit.cli.console import show_table
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import TextFormat
 from ensemblekit.specs import parse_overrides
+from ensemblekit.tables.parquet import parquet_files
 
 
 def column_option(help_text: str) -> Any:
@@ -163,9 +164,14 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
         return
     if output.is_dir() or not output.parent.is_dir():
         raise DataError(f"{output}: cannot be written; name a file in a folder that exists")
-    for path in inputs:
-        if path and path.is_file() and output.exists() and output.samefile(path):
-            raise DataError(f"{output} is an input, and would be overwritten; choose another name")
+    if output.exists() and any(map(output.samefile, _files_here(inputs))):
+        raise DataError(f"{output} is an input, and would be overwritten; choose another name")
+
+
+def _files_here(inputs: Iterable[Path | None]) -> Iterator[Path]:
+    for path in filter(None, inputs):
+        with suppress(DataError):  # a pattern may match only on a cluster's workers
+            yield from filter(Path.is_file, parquet_files(path))
 
 
 def show_scores(scores: Mapping[str, float]) -> None:

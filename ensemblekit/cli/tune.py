@@ -12,6 +12,7 @@ from ensemblekit.errors import DataError
 from ensemblekit.files.reading import DataFile, TextFormat
 from ensemblekit.specs.toml import inline
 from ensemblekit.support.layout import number
+from ensemblekit.tables.sources import open_table
 
 
 @options.with_fit_options
@@ -49,7 +50,7 @@ def tune(
     options.check_output(output, data, Path(spec))
     history = _history_path(history, output)
     options.check_output(history, data, Path(spec))
-    file, keywords = DataFile(data, text_format), fitting | selecting
+    keywords = fitting | selecting
     keywords |= {"trials": trials, "time_budget": time_budget, "at_once": at_once}
     keywords |= {"history": history, "on_trial": _tell_latest}
     try:
@@ -57,9 +58,10 @@ def tune(
             if client:
                 from ensemblekit import dask
 
-                tuning = dask.tune(client, spec, file, **keywords)
+                tuning = dask.tune(client, spec, DataFile(data, text_format), **keywords)
             else:
-                tuning = selection.tune(spec, file.whole(), **keywords)
+                table = open_table(data, text_format, in_batches=False)
+                tuning = selection.tune(spec, table, **keywords)
     except KeyboardInterrupt:
         if history:
             tell(f"interrupted; the same command resumes from {history}")

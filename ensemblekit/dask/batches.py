@@ -15,7 +15,7 @@ from ensemblekit.dask.tasks import Outcome
 from ensemblekit.dask.workers import check_workers
 from ensemblekit.files.reading import Batch, DataFile, TextFormat
 from ensemblekit.model import Model
-from ensemblekit.tables.parquet import ParquetFile, is_parquet, parquet_files
+from ensemblekit.tables.parquet import ParquetFile, parquet_files, starts_as_parquet
 from ensemblekit.tables.sources import as_table
 
 R = TypeVar("R")
@@ -42,7 +42,7 @@ def _readers(data: DataFile) -> list[Callable[[], Iterator[Batch]]]:
     """Parquet can be read from any row. A text file is left to one task."""
     readers: list[Callable[[], Iterator[Batch]]] = []
     for path in parquet_files(found_there(data).path):
-        if not is_parquet(path) or data.format != TextFormat():
+        if not starts_as_parquet(path) or data.format != TextFormat():
             readers.append(DataFile(path, data.format).batches)
             continue
         file = ParquetFile.open(path)

@@ -11,6 +11,7 @@ from distributed import get_worker
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import DataFile
 from ensemblekit.specs import Spec
+from ensemblekit.tables.sources import open_table
 
 
 def as_document(spec: Spec) -> dict[str, Any]:
@@ -28,7 +29,9 @@ def for_workers(X: Any) -> Any:
 
 def read_there(X: Any) -> Any:
     """On a worker, what `for_workers` gave, as `ek.fit` takes it."""
-    return found_there(X).whole() if isinstance(X, DataFile) else X
+    if not isinstance(X, DataFile):
+        return X
+    return open_table(found_there(X).path, X.format, in_batches=False)
 
 
 def found_there(file: DataFile) -> DataFile:

@@ -94,6 +94,11 @@ def test_mistakes_are_told_plainly(run, cluster):
     assert "did you mean colour?" in run(*command, *cluster, code=1).err
 
 
+def test_a_file_of_the_input_folder_is_not_overwritten(run):
+    command = "predict", "model.ek", "parts", "-o", "parts/part.1.parquet"
+    assert "is an input" in run(*command, code=1).err
+
+
 def test_an_address_that_does_not_answer(run, monkeypatch):
     monkeypatch.setattr(workers, "CONNECTING_SECONDS", 0.2)
     with socket.socket() as closed:  # bound, so that nothing else can take it, but not listening

@@ -56,6 +56,8 @@ def test_rows_may_be_collections_files_or_sparse(cluster_client, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     X.to_parquet("rows.parquet")
     assert_same(fit_members(cluster_client, FOREST, "rows.parquet", "kind"), local, X)
+    frame.to_parquet("parts", write_index=False)
+    assert_same(fit_members(cluster_client, FOREST, "parts", "kind"), local, X)
     matrix, y = X[["a", "b"]].to_numpy(), X["amount"].to_numpy()
     persisted = cluster_client.persist(da.from_array(matrix, (70, 1)))
     spread = fit_members(cluster_client, FOREST, persisted, da.from_array(y, 90))
