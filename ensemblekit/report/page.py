@@ -15,16 +15,17 @@ from ensemblekit.protocols import Learner
 from ensemblekit.report import summary
 from ensemblekit.report.plots.canvas import as_svg
 from ensemblekit.report.scored import Scored
-from ensemblekit.report.sections import sections
+from ensemblekit.report.sections import sections, shuffle
 from ensemblekit.specs import to_toml
 from ensemblekit.support.layout import listed, number
 
 MOST_TABLE_ROWS = 200
-_DOMINANT_SHARE, _FEWEST_RIVALS = 0.9, 5
+_DOMINANT_SHARE, _FEWEST_FEATURES = 0.95, 5
 
 
 def render(scored: Scored, title: str | None, seed: int) -> str:
     model, table = scored.model, scored.data.table
+    shuffled = shuffle(scored, whole_number("seed", seed, 0))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -41,13 +42,13 @@ def render(scored: Scored, title: str | None, seed: int) -> str:
         scores=scored.scores(),
         baseline=_baseline(scored),
         has_offset=scored.labels.offset is not None,
-        dominant=_dominant(summary.shares(model)),
+        dominant=_dominant(shuffled.importances() if shuffled else {}),
         facts=summary.facts(model),
         diagram=summary.diagram(model.learner),
         diagram_style=summary.STYLE,
         spec=_spec(model.learner),
         classes=_classes(scored) if scored.picks_one_class else [],
-        sections=sections(scored, whole_number("seed", seed, 0)),
+        sections=sections(scored, shuffled, seed),
         features=_features(scored),
         schema=model.schema,
         version=metadata.version("ensemblekit"),
@@ -75,10 +76,11 @@ def _baseline(scored: Scored) -> dict[str, float]:
     return scored.scores(np.broadcast_to(means, shape))
 
 
-def _dominant(shares: dict[str, float]) -> dict[str, float]:
+def _dominant(importances: dict[str, float]) -> list[str]:
     """A feature that all but decides the target, as one that was recorded after it does."""
-    has_rivals = len(shares) >= _FEWEST_RIVALS
-    return {name: it for name, it in shares.items() if has_rivals and it > _DOMINANT_SHARE}
+    total = sum(map(abs, importances.values()))
+    has_rivals = len(importances) >= _FEWEST_FEATURES
+    return [name for name, it in importances.items() if has_rivals and it > _DOMINANT_SHARE * total]
 
 
 def _classes(scored: Scored) -> list[dict[str, Any]]:

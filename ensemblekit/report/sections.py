@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from ensemblekit.explain import Explanation
+from ensemblekit.explain import Explanation, PermutationImportance
 from ensemblekit.report import plots, summary
 from ensemblekit.report.plots.canvas import WIDTH, NothingToPlotError
 from ensemblekit.report.scored import Scored
@@ -40,15 +40,25 @@ class Section(NamedTuple):
     panels: list[Panel]
 
 
-def sections(scored: Scored, seed: int) -> list[Section]:
+def shuffle(scored: Scored, seed: int) -> PermutationImportance | None:
+    """Each feature's importance on some of these rows, if that can be measured."""
+    model, some = scored.model, scored.sample(SHUFFLED_ROWS, seed)
+    can_shuffle = some.labels.n_rows > 1 and len(model.schema.names) <= MOST_SHUFFLED_COLUMNS
+    # The usual metrics judge estimates of the target, which quantiles and ranks are not.
+    if not can_shuffle or not {"rmse", "log_loss"} & {*some.scores()} or model.outputs:
+        return None
+    roles = some.roles("y", "sample_weight", *_OFFSETS)
+    return model.permutation_importance(some.data.table, **roles, n_repeats=3, seed=seed)
+
+
+def sections(scored: Scored, shuffled: PermutationImportance | None, seed: int) -> list[Section]:
     """Those that have something to show for this model."""
     explanation = _explanation(scored, seed)
     averaged = scored.sample(DEPENDENCE_ROWS, seed)
-    shuffled = scored.sample(SHUFFLED_ROWS, seed)
     found = [
         Section("errors", "Errors", "", [*_errors(scored)]),
         Section("learning", "Learning curve", "", [*_learning(scored.sample(CURVE_ROWS, seed))]),
-        Section("importance", "Importance", "", [*_importance(shuffled, seed)]),
+        Section("importance", "Importance", "", [*_importance(scored, shuffled)]),
         Section("shap", "SHAP summary", _shap_note(explanation), [*_shap(scored, explanation)]),
         Section(
             "dependence",
@@ -121,17 +131,13 @@ def _learning(scored: Scored) -> Iterator[Panel]:
     yield from _panel("During the fit", caption, plots.validation_curve, scored.model)
 
 
-def _importance(scored: Scored, seed: int) -> Iterator[Panel]:
-    model = scored.model
-    if any((shares := summary.shares(model)).values()):
+def _importance(scored: Scored, shuffled: PermutationImportance | None) -> Iterator[Panel]:
+    if any((shares := summary.shares(scored.model)).values()):
         caption = "How much the fit relied on each feature, on its training rows."
         yield from _panel("In training", caption, plots.importances, shares)
-    can_shuffle = scored.labels.n_rows > 1 and len(model.schema.names) <= MOST_SHUFFLED_COLUMNS
-    # The usual metrics judge estimates of the target, which quantiles and ranks are not.
-    if can_shuffle and {"rmse", "log_loss"} & {*scored.scores()} and not model.outputs:
-        roles = scored.roles("y", "sample_weight", *_OFFSETS)
-        shuffled = model.permutation_importance(scored.data.table, **roles, n_repeats=3, seed=seed)
-        caption = f"How much worse {_rows(scored)} score with one feature shuffled."
+    if shuffled is not None:
+        n_rows = min(scored.labels.n_rows, SHUFFLED_ROWS)
+        caption = f"How much worse {n_rows:,} rows score with one feature shuffled."
         yield from _panel("On this data", caption, plots.importances, shuffled)
 
 

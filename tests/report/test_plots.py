@@ -72,6 +72,13 @@ def test_lift_averages_each_tenth():
     assert_allclose(plots.lift(model, X, AMOUNTS).axes[0].lines[0].get_data(), expected)
 
 
+def test_lift_is_in_rates_if_there_is_an_exposure():
+    years, claims = 1.0 + WEIGHTS, RNG.poisson(1 + WEIGHTS)
+    model = ek.fit(SMALL | {"loss": "poisson"}, X > 9, claims, exposure=years)
+    drawn = plots.lift(model, X > 9, claims, exposure=years).axes[0].lines[0].get_data()
+    assert_allclose(drawn, claims.sum() / years.sum(), rtol=1e-6)
+
+
 def test_the_shap_summary_has_a_dot_for_every_value(model):
     explanation = model.explain(np.where(X > 1, np.nan, X))
     dots = plots.shap_summary(explanation).axes[0].collections[0].get_offsets()

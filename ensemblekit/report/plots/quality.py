@@ -130,8 +130,16 @@ def lift(
     ax: Axes | None = None,
     **roles: Any,
 ) -> Figure:
-    """The mean target against the mean prediction, for each tenth of the rows by prediction."""
-    name, said, truth, weights = _numbers(Scored.of(model, X, y, roles), output)
+    """The mean target against the mean prediction, for each tenth of the rows by prediction.
+
+    With an exposure both are rates, so that long exposures do not pass for high risks.
+    """
+    scored = Scored.of(model, X, y, roles)
+    name, said, truth, weights = _numbers(scored, output)
+    if "exposure" in model.schema.roles and scored.labels.offset is not None:
+        exposure = np.exp(scored.labels.offset.reshape(len(said), -1)[:, 0])
+        said, truth, weights = said / exposure, truth / exposure, weights * exposure
+        name += " per exposure"
     with canvas(ax) as ax:
         ax.locator_params(axis="x", nbins=6)
         ax.plot(*_means(_tenths(said), weights, said, truth), marker="o", ms=5)
