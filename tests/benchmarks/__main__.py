@@ -22,6 +22,7 @@ from tests.benchmarks import (
     portability,
     prediction,
     scaling,
+    spreading,
     startup,
     tables,
     threads,
@@ -53,6 +54,8 @@ SUITES = {
     "scaling": scaling.run,
     "portability": portability.run,
     "interfaces": interfaces.run,
+    "selection": spreading.selection,
+    "spreading": spreading.cluster,
     "startup": startup.run,
 }
 
