@@ -12,7 +12,8 @@ from ensemblekit.dask.leading import lead
 from ensemblekit.dask.sources import as_document, for_workers, read_there
 from ensemblekit.dask.workers import check_workers
 from ensemblekit.fitting import FilePath, checked_callbacks, fit, usual_learner
-from ensemblekit.model import Model, load
+from ensemblekit.loading import load
+from ensemblekit.model import Model
 from ensemblekit.specs import Source, read_spec
 
 
