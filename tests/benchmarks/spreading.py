@@ -1,4 +1,4 @@
-"""Comparing and tuning beside their peers, in one process and on a cluster; and predicting there."""
+"""Comparing and tuning beside their peers, and the work that spreads over a cluster."""
 
 import functools
 
@@ -144,14 +144,18 @@ def cluster(options):
         settings = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide"}
         booster = xgboost.XGBClassifier(n_estimators=options.trees, **settings).fit(X, y)
         X, _ = _rows(2_000_000, options)
-        rows = da.concatenate([
-            da.from_delayed(client.scatter(it, hash=False), it.shape, it.dtype)
-            for it in np.array_split(X, 8)
-        ])
+        rows = da.concatenate(
+            [
+                da.from_delayed(client.scatter(it, hash=False), it.shape, it.dtype)
+                for it in np.array_split(X, 8)
+            ]
+        )
         jobs = [
             lambda: model.predict_proba(X),
             lambda: client.compute(dask.predict_proba(client, model, rows)).result(),
-            lambda: client.compute(xgboost_dask.predict(client, booster.get_booster(), rows)).result(),
+            lambda: client.compute(
+                xgboost_dask.predict(client, booster.get_booster(), rows)
+            ).result(),
         ]
         jobs[1]()
         _print(f"predict, {len(X):,} rows", jobs, options)
