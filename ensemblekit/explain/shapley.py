@@ -42,8 +42,7 @@ def explain(
     training columns' quantiles. To give either of those is to ask for sampling.
     """
     schema, context = model.schema, model._context()
-    data = model._dataset(X, offset, exposure)
-    features = schema.features(data, context)
+    features, given = _read(model, X, offset, exposure)
     explainer = _exact_explainer(model, method, background is not None or samples is not None)
     method, copies = "exact", 1
     if explainer is None:
@@ -58,13 +57,23 @@ def explain(
     return Explanation(
         values=parts[:, :-1],
         base_values=parts[:, -1],
-        data=own_cells(schema, schema.matched(data), features),
+        data=own_cells(schema, given, features),
         feature_names=[*schema.names],
         output_names=output_names,
         scale="score" if explainer.of_scores else scale_of(schema),
         method=method,
         axes=("rows", "columns", "outputs")[: parts.ndim],
     )
+
+
+def _read(model: "Model", X: Any, offset: Any, exposure: Any) -> tuple[Features, Any]:
+    """The features, and the few rows or the table that they were made from."""
+    schema = model.schema
+    rows = model._rows.encode(X) if offset is None and exposure is None else None
+    if rows is not None and (cells := model._rows.cells(X)):
+        return Features(rows, schema.columns), cells
+    data = model._dataset(X, offset, exposure)
+    return schema.features(data, model._context()), schema.matched(data)
 
 
 def _exact_explainer(model: "Model", method: str | None, tunes_sampling: bool) -> Explainer | None:

@@ -1,6 +1,7 @@
 """From the predictor's numbers back to the user's terms: their cells, outputs and scale."""
 
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -38,20 +39,26 @@ def by_output(model: "Model", answers: Floats, of_scores: bool = False) -> tuple
     return answers[..., 0] if width == 1 else answers, names
 
 
-def own_cells(schema: Schema, table: Table, features: Features) -> Array:
-    """The rows as the user gave them: floats or, with any category or date, objects."""
+def own_cells(schema: Schema, given: Table | Sequence[Sequence[Any]], features: Features) -> Array:
+    """The rows as the user gave them: floats or, with any category or date, objects.
+
+    Categories come from the `given` table or rows, which keep levels that the model never saw.
+    """
     matrix = features.matrix
     if schema.is_numeric:
         return matrix.astype(np.float64)
-    cells = np.empty(matrix.shape, object)
+    cells = matrix.astype(object)
     for at, column in enumerate(schema.columns):
-        if column.levels is None:
-            cells[:, at] = decoded(schema, column, matrix[:, at])
-        else:  # from the table, which still has the levels that the model never saw
-            levels = _cells_of(table.column(column.name, "category"))
+        if column.levels is not None:
+            if isinstance(given, Table):
+                levels = _cells_of(given.column(column.name, "category")).tolist()
+            else:
+                levels = [row[at] for row in given]
             # shap's plots sort the levels, so a missing one among text has to be text too.
             is_text = any(isinstance(level, str) for level in levels)
             cells[:, at] = ["" if is_text and is_missing(it) else it for it in levels]
+        elif column.name in schema.kinds:
+            cells[:, at] = decoded(schema, column, matrix[:, at])
     return cells
 
 

@@ -1,6 +1,7 @@
 """Reading a user's table the way that the model's own library would."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class ImportedSchema(Schema):
     """A matrix of numbers holds a category's codes, and a name may have lost its spaces."""
 
     sparse_gaps_are_missing: bool
+    matrices_are_encoded: ClassVar[bool] = True
 
     def matched(self, data: Dataset) -> Table:
         table = super().matched(data)

@@ -27,6 +27,7 @@ _MOST_ROWS_BY_CELL = 128
 _MOST_ARRAY_ROWS_BY_CELL = 12
 _MOST_ARRAY_ROWS = 8192
 _MOST_OTHER_COLUMNS = 32
+_MOST_SPARSE_COLUMNS = 2**16
 
 _LARGEST_LISTED_LEVEL = 2**16
 _FLOAT64 = np.dtype(np.float64)
@@ -37,7 +38,7 @@ _UNUSUAL = (KeyError, TypeError, ValueError, OverflowError, NotImplementedError)
 
 class RowEncoder:
     def __init__(self, schema: Schema) -> None:
-        self._schema, self._is_numeric = schema, schema.is_numeric
+        self._schema, self._keeps_arrays = schema, schema.is_numeric or schema.matrices_are_encoded
         takes_arrays = schema.has_plain_numbers and not schema.needs_offset
         self._array_width = len(schema.columns) if takes_arrays else -1
 
@@ -49,7 +50,7 @@ class RowEncoder:
             n_rows, width = X.shape
             if width != self._array_width or X.dtype not in _FLOATS or not n_rows:
                 return None
-            if self._is_numeric:
+            if self._keeps_arrays:
                 return X if X.flags.aligned else None
             if n_rows > _MOST_ARRAY_ROWS_BY_CELL:
                 return self._level_table.recode(X) if n_rows <= _MOST_ARRAY_ROWS else None
@@ -64,19 +65,39 @@ class RowEncoder:
     def _from_cells(self, X: Any) -> Array | None:
         if type(X) is dict:
             n_rows, packed = 1, self._pack(self._pick(X))
-        elif rows := self._rows_of(X):
+        elif type(X).__name__ in ("csr_array", "csr_matrix"):
+            return self._from_sparse(X)
+        elif rows := self.cells(X):
             n_rows, packed = len(rows), b"".join(map(self._pack, rows))
         else:
             return None
         return np.ndarray((n_rows, len(packed) // n_rows // 8), _FLOAT64, packed)
 
-    def _rows_of(self, X: Any) -> Sequence[Sequence[Any]] | None:
+    def _from_sparse(self, X: Any) -> Array | None:
+        """One row is made dense sooner than SciPy can check it."""
+        schema, width = self._schema, self._array_width
+        is_plain = schema.is_numeric and not schema.matrices_are_encoded
+        if not (is_plain and X.shape == (1, width) and width <= _MOST_SPARSE_COLUMNS):
+            return None
+        if X.dtype not in _FLOATS or X.indptr.tolist() != [0, len(X.indices)]:
+            return None
+        if len(X.indices) and X.indices.max() >= width:
+            return None
+        return np.bincount(X.indices, X.data, width).astype(np.float64, copy=False)[None]
+
+    def cells(self, X: Any) -> Sequence[Sequence[Any]] | None:
+        """Of an `X` that `encode` takes, and that has few rows: their cells, in order."""
         names = self._schema.names
+        if type(X) is dict:
+            return [self._pick(X)]
+        if type(X) is np.ndarray:
+            return X.tolist() if len(X) <= _MOST_ROWS_BY_CELL else None
         if type(X) is list and len(X) <= _MOST_ROWS_BY_CELL:
             kinds = {*map(type, X)}
             if kinds == {dict}:
                 return [*map(self._pick, X)]
-            return X if kinds <= {list, tuple} and {*map(len, X)} == {len(names)} else None
+            is_matrix = kinds <= {list, tuple} and {*map(len, X)} == {len(names)}
+            return X if is_matrix and not self._schema.matrices_are_encoded else None
         if is_pandas(X, "Series") and len(X) <= len(names) + _MOST_OTHER_COLUMNS:
             return [self._pick(X.to_dict())]
         polars = sys.modules.get("polars")

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Schema(Fitted):
     n_targets: int
     quantiles: Array | None = None
     """Of each training column, for sampled explanations."""
+    matrices_are_encoded: ClassVar[bool] = False
 
     @property
     def task(self) -> Task:

@@ -2,13 +2,16 @@
 
 import datetime as dt
 
+import attrs
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 import ensemblekit as ek
+from ensemblekit.importing.schema import ImportedSchema
 from ensemblekit.tables.rows import RowEncoder
 from ensemblekit.tables.sources import as_table
 from tests.nearest import fit, nearest_registry  # noqa: F401
@@ -96,3 +99,20 @@ def test_faults_are_worded_as_for_a_table():
         model.predict(pl.DataFrame(TRAINING).drop("town"))
     with pytest.raises(ek.DataError, match="unequal length"):
         model.predict([[1, "Oslo", 3, True], [1, "Oslo", 3]])
+
+
+@pytest.mark.parametrize("form", [np.array, list, sparse.csr_array])
+@pytest.mark.parametrize("levels", [None, ("b", "a"), ("1", "0")])
+def test_matrices_for_an_imported_model(form, levels):
+    fields = attrs.asdict(fit([[1.0, 2], [3, 4]]).schema, recurse=False)
+    fields["columns"] = ek.Column("x0", levels), ek.Column("x1")
+    schema = ImportedSchema(**fields, sparse_gaps_are_missing=True)
+    model, X = ek.Model(learner=None, schema=schema, predictor=None), form([[1.0, 0.0]])
+    assert_array_equal(model.encode(X).values, as_in_a_table(model, X))
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_matrix])
+@pytest.mark.parametrize("columns", [[], [2, 0], [1, 1]])
+def test_one_sparse_row(form, columns):
+    X = form((np.arange(len(columns)) + 0.5, columns, [0, len(columns)]), (1, 3))
+    assert_array_equal(RowEncoder(fit(np.eye(3)).schema).encode(X), X.toarray(), strict=True)

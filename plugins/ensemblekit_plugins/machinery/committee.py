@@ -133,12 +133,8 @@ class Committee(Ensemble):
 
     @functools.cached_property
     def _combined(self) -> Callable[[ek.Features], ek.Floats]:
-        terms = (
-            explainers.leaf_terms(self.members, self.weights, self.combiner)
-            if self._is_sum
-            else None
-        )
-        if terms is None:
+        terms = self._is_sum and explainers.leaf_terms(self.members, self.weights, self.combiner)
+        if not terms:
             return self._from_answers
         total = summed(terms, [0] * len(terms), np.zeros(self.width))
         total_weight = np.array(self.total_weight)  # NumPy would convert it on every call

@@ -90,7 +90,7 @@ class Ensemble(ek.Predictor):
 
     def predict_all(self, features: ek.Features, context: ek.Context) -> ek.Floats:
         """Trees round alike in any block, and keep sparse rows so. Blocks can suit the threads."""
-        if not math.isfinite(self._row_cost):
+        if self._row_cost == math.inf or isinstance(features.values, ek.BatchedMatrix):
             return super().predict_all(features, context)
         n_rows, stored = features.n_rows, features.values.size
         n_blocks = max(

@@ -7,6 +7,8 @@ from typing import Self, cast
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.kernels import kernel
+from ensemblekit_plugins.kernels.primitives import as_int
 from ensemblekit_plugins.trees.explaining import tree_explainer
 from ensemblekit_plugins.trees.monotone import made_monotone
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET, NODE
@@ -79,19 +81,34 @@ class TreeModel(ek.LeafPredictor):
         _require(
             self.leaf_values.size and np.isfinite(self.leaf_values).all(), "a leaf has no value"
         )
-        is_leaf = self.nodes["column"] == LEAF
-        splits, leaves = self.nodes[~is_leaf], self.nodes["child"][is_leaf]
-        _require(np.array_equal(np.sort(leaves), np.arange(len(self.leaf_values))), "bad leaves")
-        is_binary = np.array_equal(np.sort(splits["child"]), np.arange(1, len(self.nodes), 2))
-        descends = is_binary and (splits["child"] > np.flatnonzero(~is_leaf)).all()
-        _require(descends and len(leaves) == len(splits) + 1, "the nodes do not form a tree")
-        for field, lowest, limit in (
-            ("column", 0, len(columns)),
-            ("category_set", NO_SET, len(self.category_sets)),
-            ("missing_left", 0, 2),
-        ):
-            _require(((lowest <= splits[field]) & (splits[field] < limit)).all(), f"bad {field}")
-        _require(not np.isnan(splits["threshold"]).any(), "a threshold is not a number")
+        is_binary = len(self.nodes) == 2 * len(self.leaf_values) - 1
+        _require(is_binary, "the nodes do not match the leaves")
+        claims = np.zeros(len(self.nodes) + len(self.leaf_values), np.bool_)
+        damaged = _first_damaged(self.nodes, len(columns), len(self.category_sets), claims)
+        _require(damaged == len(self.nodes), f"node {damaged} does not fit into it")
+
+
+@kernel
+def _first_damaged(nodes: ek.Array, n_columns: int, n_sets: int, claims: ek.Array) -> int:
+    """No leaf or pair of children may be claimed twice. As the counts match, all then are once."""
+    for index in range(len(nodes)):
+        node = nodes[index]
+        if node.column == LEAF:
+            claim, is_sound = len(nodes) + node.child, node.child >= 0
+        else:
+            claim = as_int(node.child)
+            is_sound = (
+                index < claim < len(nodes)
+                and claim % 2 == 1
+                and 0 <= node.column < n_columns
+                and NO_SET <= node.category_set < n_sets
+                and 0 <= node.missing_left <= 1
+                and node.threshold == node.threshold
+            )
+        if not is_sound or claim >= len(claims) or claims[claim]:
+            return index
+        claims[claim] = True
+    return len(nodes)
 
 
 _ARRAYS = (

@@ -10,7 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.trees.explaining.integrating import Quadrature, integrate, new_path
+from ensemblekit_plugins.trees.explaining.integrating import (
+    POINT_LANES,
+    Quadrature,
+    integrate,
+    new_path,
+)
 from ensemblekit_plugins.trees.explaining.touring import Tour, plan_tour
 from ensemblekit_plugins.trees.predicting.forest import Forest, TreeArrays
 
@@ -37,8 +42,10 @@ def _quadrature(tour: Tour) -> Quadrature:
     """n points integrate a polynomial of degree 2n - 1 exactly. A path's is its owners less one."""
     counts = np.maximum(1, (tour.trees["most_owners"].astype(np.int64) + 1) // 2)
     distinct, which = np.unique(counts, return_inverse=True)
-    points, weights = np.concatenate([_gauss_legendre(it) for it in distinct.tolist()], axis=1)
-    return Quadrature(points, weights, (distinct.cumsum() - distinct)[which], counts)
+    rules = [*map(_gauss_legendre, distinct.tolist()), np.full((2, POINT_LANES), 0.5)]
+    points, weights = np.concatenate(rules, axis=1)
+    firsts = (distinct.cumsum() - distinct)[which]
+    return Quadrature(points, weights, 1 / (points - 1), firsts, counts)
 
 
 @functools.lru_cache(maxsize=64)

@@ -24,8 +24,10 @@ _TREES_ABREAST = 24
 # Coding the rows and padding them to a vector pays from about here.
 _ROWS_TO_SWEEP = 48
 _MOST_ROWS_ABREAST = 100
-# Sparse rows are made dense if they have no more columns than this for each stored value.
+# Sparse rows are made dense if they can then be swept and are narrow, or if they are well filled.
+_MOST_COLUMNS_MADE_DENSE = 512
 _COLUMNS_PER_VALUE = 16
+_DENSE_CELLS = 2**20
 
 _entry_points: dict[tuple[object, object], Callable[..., None]] = {}
 
@@ -48,16 +50,26 @@ class PackedTrees:
 
     def predict(self, features: ek.Features) -> ek.Floats:
         matrix = features.values
-        n_rows, n_columns = matrix.shape
+        n_rows, _ = matrix.shape
         if not isinstance(matrix, np.ndarray):
-            if n_rows * n_columns > _COLUMNS_PER_VALUE * matrix.nnz:
-                return self._sparse.predict(matrix)
+            if features.is_sparse:
+                return self._predict_sparse(matrix)
             matrix = features.matrix
         if n_rows >= self._rows_to_sweep:
             return sweep(self._planes, matrix)
         out = np.empty((n_rows, self._width))
         (self._by_dtype.get(matrix.dtype) or self._bind(matrix, out))(matrix, out)
         return out
+
+    def _predict_sparse(self, matrix: Any) -> ek.Floats:
+        n_rows, n_columns = matrix.shape
+        is_swept = n_rows >= self._rows_to_sweep and n_columns <= _MOST_COLUMNS_MADE_DENSE
+        if not is_swept and n_rows * n_columns > _COLUMNS_PER_VALUE * matrix.nnz:
+            return self._sparse.predict(matrix)
+        if n_rows <= (size := max(256, _DENSE_CELLS // n_columns)):
+            return self.predict(ek.Features(matrix.toarray(), ()))
+        blocks = (matrix[first : first + size] for first in range(0, n_rows, size))
+        return np.concatenate([*map(self._predict_sparse, blocks)])
 
     def _bind(self, matrix: ek.Array, out: ek.Floats) -> Callable[[ek.Array, ek.Floats], None]:
         """A kernel's machine code itself, as numba takes longer to choose it than one row does.
