@@ -5,12 +5,13 @@ from typing import Any, ClassVar, Literal
 
 from ensemblekit.arrays import Array
 from ensemblekit.sklearn.base import Classifier, Regressor, arguments
+from ensemblekit.sklearn.members import HasEstimators
 from ensemblekit.sklearn.namesakes import Namesake, member
 from ensemblekit.tables.table import Table
 
 
 @arguments
-class _AdaBoost(Namesake):
+class _AdaBoost(Namesake, HasEstimators):
     estimator: Any = field(default=None, kw_only=False)
     n_estimators: int = 50
     learning_rate: float = 1.0

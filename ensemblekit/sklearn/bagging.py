@@ -9,6 +9,7 @@ import numpy as np
 from ensemblekit.arrays import Array
 from ensemblekit.errors import SpecError
 from ensemblekit.sklearn.base import Classifier, Regressor, arguments
+from ensemblekit.sklearn.members import HasEstimators, HasTrees
 from ensemblekit.sklearn.namesakes import (
     MaxFeatures,
     Namesake,
@@ -17,7 +18,7 @@ from ensemblekit.sklearn.namesakes import (
     member,
     tree,
 )
-from ensemblekit.specs import load_spec
+from ensemblekit.specs import DataRoles, Spec, load_spec
 from ensemblekit.tables.table import Table
 
 # A tree limits a leaf's repeats, so a least share of the weight is scaled to this many of them.
@@ -25,7 +26,7 @@ _LEAF_REPEATS = 100
 
 
 @arguments
-class _Bagged(Namesake):
+class _Bagged(Namesake, HasEstimators):
     bootstrap: bool = True
     max_samples: int | float | None = None
     oob_score: bool = False
@@ -80,10 +81,11 @@ class _Bagging(_Bagged):
 
 
 @arguments
-class _Forest(TreeArguments, _Bagged):
+class _Forest(TreeArguments, _Bagged, HasTrees):
     n_estimators: int = field(default=100, kw_only=False)
     min_weight_fraction_leaf: float = 0.0
     monotonic_cst: Any = None
+    categorical_features: Any = None
 
     _splitter: ClassVar[str] = "best"
 
@@ -102,9 +104,27 @@ class _Forest(TreeArguments, _Bagged):
             learner["min_samples_leaf"] = _LEAF_REPEATS
         return self._bagging(learner, self.n_estimators, table.n_rows)
 
+    def _spec(self, table: Table, y: Array) -> Spec:
+        roles = DataRoles(categorical=_chosen(self.categorical_features, table))
+        return super()._spec(table, y)._replace(data=roles)
+
     def _total_repeats(self) -> float | None:
         fraction = self.min_weight_fraction_leaf
         return _LEAF_REPEATS / fraction if fraction else None
+
+
+def _chosen(columns: Any, table: Table) -> tuple[str, ...]:
+    """The names for a mask, positions or names. A category's dtype is heeded in any case."""
+    if columns is None or (isinstance(columns, str) and columns == "from_dtype"):
+        return ()
+    listed = np.atleast_1d(np.asarray(columns).tolist())
+    if not listed.size or listed.dtype.kind == "U":
+        return tuple(listed.tolist())
+    try:
+        return tuple(np.array(table.names)[listed].tolist())
+    except IndexError as error:
+        problem = f"must be a mask, or positions or names of X's columns ({error})"
+        raise SpecError(problem, "categorical_features") from None
 
 
 class BaggingClassifier(_Bagging, Classifier):

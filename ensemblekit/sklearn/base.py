@@ -41,7 +41,7 @@ class Estimator(BaseEstimator):
     random_state: Any = None
 
     _task: ClassVar[Task]
-    _weights_are_repeats: ClassVar[bool]
+    _weighs_like_ek_fit: ClassVar[bool]
 
     def __new__(cls, *_: Any, **given: Any) -> Self:
         known = cls._get_param_names()
@@ -71,8 +71,9 @@ class Estimator(BaseEstimator):
         reweighted = Reweighted(
             learner=learner,
             factors=class_factors(self._class_weight(y), y, weights),
-            exact=None if self._weights_are_repeats else weights,
+            exact=None if self._weighs_like_ek_fit else weights,
             total_repeats=self._total_repeats(),
+            weighs_validation=self._weighs_like_ek_fit,
         )
         model = fit(
             {"model": reweighted, "data": roles.to_table()},

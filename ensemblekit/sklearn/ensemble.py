@@ -20,7 +20,7 @@ class _Ensemble(Estimator):
     spec: Source = field(default=DEFAULT_SPEC, kw_only=False)
     random_state: Any = 0
 
-    _weights_are_repeats = True
+    _weighs_like_ek_fit = True
 
     def _spec(self, table: Table, y: Array) -> Spec:
         return read_spec(self.spec)

@@ -1,13 +1,15 @@
 """Stand-ins for scikit-learn's gradient boosting."""
 
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from ensemblekit.arrays import Array, Floats
+from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.errors import SpecError
 from ensemblekit.loss import Loss
 from ensemblekit.sklearn.base import Classifier, Regressor, arguments
+from ensemblekit.sklearn.members import HasTrees
 from ensemblekit.sklearn.namesakes import Namesake, TreeArguments, default_only, subsample, tree
 from ensemblekit.tables.table import Table
 
@@ -15,7 +17,7 @@ _LOSSES = {"log_loss": None, "squared_error": "squared", "absolute_error": "abso
 
 
 @arguments
-class _GradientBoosting(TreeArguments, Namesake):
+class _GradientBoosting(TreeArguments, Namesake, HasTrees):
     loss: Any = None
     n_estimators: int = 100
     learning_rate: float = 0.1
@@ -28,14 +30,25 @@ class _GradientBoosting(TreeArguments, Namesake):
     min_weight_fraction_leaf: float = default_only(0.0)
     tol: float = default_only(1e-4)
     init: Any = default_only(None)
-    warm_start: bool = default_only(False)
+    warm_start: bool = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """With `warm_start`, add rounds to the fitted model until it has `n_estimators`."""
+        earlier = getattr(self, "model_", None) if self.warm_start else None
+        self._n_earlier = self.n_estimators_ if earlier else 0
+        if earlier and self.n_estimators <= self._n_earlier:
+            if self.n_estimators == self._n_earlier:
+                return self
+            problem = f"must be at least the {self._n_earlier} that warm_start keeps"
+            raise SpecError(problem, "n_estimators")
+        return self._fit(X, y, sample_weight, init_model=earlier)
 
     def _model(self, table: Table, y: Array) -> dict[str, Any]:
         return {
             "type": "gradient_boosting",
             "learner": tree(self.get_params() | {"criterion": "squared_error"}, table),
             "loss": self._loss(y),
-            "n_estimators": self.n_estimators,
+            "n_estimators": self.n_estimators - self._n_earlier,
             "learning_rate": self.learning_rate,
             "sampler": subsample(self.subsample),
             "early_stopping_rounds": self.n_iter_no_change,
@@ -47,7 +60,7 @@ class _GradientBoosting(TreeArguments, Namesake):
 
     def _finish(self, y: Array) -> None:
         super()._finish(y)
-        self.n_estimators_ = self.model_.facts.get("best_round", self.n_estimators)
+        self.n_estimators_: int = self._n_rounds()
 
 
 @arguments
@@ -58,8 +71,21 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier):
 
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of the second of two classes, or else each class's log-probability."""
-        logs = np.log(np.maximum(self.predict_proba(X), np.finfo(np.float64).tiny))
-        return np.asarray(logs[:, 1] - logs[:, 0] if self.n_classes_ == 2 else logs)
+        return _log_odds(self.predict_proba(X))
+
+    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+        """`decision_function` after each round."""
+        return map(_log_odds, self.staged_predict_proba(X))
+
+    def apply(self, X: Any) -> Integers:
+        """(rows, rounds, trees in a round) leaves."""
+        leaves = super().apply(X)
+        return leaves.reshape(len(leaves), self.n_estimators_, -1)
+
+
+def _log_odds(probabilities: Floats) -> Floats:
+    logs = np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
+    return np.asarray(logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs)
 
 
 @arguments

@@ -39,7 +39,7 @@ def default_only(default: Any) -> Any:
 class Namesake(Estimator):
     """Reaches the built-in parts by their registered names, as a spec does."""
 
-    _weights_are_repeats: ClassVar[bool] = False
+    _weighs_like_ek_fit: ClassVar[bool] = False
 
     def _model(self, table: Table, y: Array) -> dict[str, Any]:
         """The [model] table that the arguments mean."""
@@ -127,4 +127,5 @@ def _has_our_equal(estimator: BaseDecisionTree) -> bool:
     given, defaults = estimator.get_params(), type(estimator)().get_params()
     lacking = ("ccp_alpha", "class_weight", "min_impurity_decrease", "min_weight_fraction_leaf")
     is_unset = all(given.get(name) == defaults.get(name) for name in lacking)
+    is_unset &= given.get("categorical_features") is None
     return is_unset and given["criterion"] in _CRITERIA

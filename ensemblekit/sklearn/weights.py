@@ -13,7 +13,7 @@ from ensemblekit.features import TrainingFeatures
 from ensemblekit.parts import part
 from ensemblekit.predictors import Predictor
 from ensemblekit.protocols import Extra, Learner
-from ensemblekit.targets import Target, Task
+from ensemblekit.targets import Labels, Target, Task
 
 
 @part()
@@ -22,14 +22,16 @@ class Reweighted(Learner):
 
     `exact` weights are used unscaled, and each row counts once. `factors` multiply the weights.
     Given `total_repeats`, rows count in proportion to their weights, and as that many in all.
+    With `weighs_validation`, early stopping gives each class its factor too, as `ek.fit` does.
     """
 
     learner: Learner
     factors: Any
     exact: Any
     total_repeats: float | None
+    weighs_validation: bool
 
-    can_resume: ClassVar[bool] = True  # only the XGB stand-ins pass a model to add to
+    can_resume: ClassVar[bool] = True  # only the boosters pass a model to add to
 
     def implied_task(self) -> Task | None:
         return self.learner.implied_task()
@@ -38,6 +40,8 @@ class Reweighted(Learner):
         return self.learner.uses(extra)
 
     def fit(self, features: TrainingFeatures, target: Target, context: Context) -> Predictor:
+        if self.factors is not None and self.weighs_validation:
+            target = _with_validation_weighted(target.as_labels(), self.factors)
         if self.exact is not None:
             target = attrs.evolve(target, weights=self.exact, repeats=np.sign(self.exact))
         if self.factors is not None:
@@ -50,6 +54,15 @@ class Reweighted(Learner):
             shares = target.row_weights() / target.row_weights().sum()
             target = attrs.evolve(target, repeats=shares * self.total_repeats)
         return self.learner.fit(features, target, context)
+
+
+def _with_validation_weighted(labels: Labels, factors: Floats) -> Labels:
+    if labels.validation is None:
+        return labels
+    (features, given), counts = labels.validation, labels.row_weights() > 0
+    by_class = np.zeros(labels.width)
+    by_class[labels.y[counts]] = factors[counts]
+    return attrs.evolve(labels, validation=(features, given.sampled(by_class[given.y])))
 
 
 def class_factors(class_weight: Any, y: Array, weights: Floats | None) -> Floats | None:

@@ -78,3 +78,11 @@ def test_a_regressor_stops_on_its_eval_set():
     x, y = np.arange(40.0)[:, None], np.arange(40.0)
     estimator = EnsembleRegressor(SMALL).fit(x, y, eval_set=(x, y[::-1]))
     assert len(list(estimator.staged_predict(x))) == 1
+
+
+def test_class_weights_count_in_early_stopping_as_they_do_in_ek_fit():
+    weights, given = {"Chinstrap": 9.0}, {"eval_set": (X[1::2], Y[1::2])}
+    estimator = EnsembleClassifier(SMALL, class_weight=weights).fit(X[::2], Y[::2], **given)
+    model = ek.fit(XGB(n_estimators=10, class_weight=weights), X[::2], Y[::2], **given)
+    histories = (it.facts["validation_history"] for it in (estimator.model_, model))
+    np.testing.assert_allclose(*histories)

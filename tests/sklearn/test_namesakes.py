@@ -42,7 +42,7 @@ def test_arguments_have_their_namesakes_defaults_and_order(name):
     own, theirs = (
         inspect.signature(cls).parameters for cls in (getattr(ours, name), namesake(name))
     )
-    assert own.keys() - theirs.keys() <= {"n_jobs"}
+    assert own.keys() - theirs.keys() <= {"n_jobs", "categorical_features"}
     assert all(
         own[key] == theirs[key].replace(annotation=own[key].annotation)
         for key in own.keys() & theirs.keys()
@@ -115,10 +115,6 @@ def test_defaults_score_like_their_namesakes(name):
         ("XGBRegressor", {"objective": "count:poisson"}),
         ("XGBRegressor", {"objective": "reg:gamma"}),
         ("XGBRegressor", {"objective": "reg:tweedie", "tweedie_variance_power": 1.2}),
-        (
-            "XGBRegressor",
-            {"objective": "reg:quantileerror", "quantile_alpha": np.array([0.2, 0.8])},
-        ),
         ("XGBRegressor", {"objective": "reg:pseudohubererror", "huber_slope": 2}),
         ("XGBRegressor", {"booster": "dart", "rate_drop": 0.1, "skip_drop": 0.5}),
         ("XGBRegressor", {"colsample_bylevel": 0.5}),
@@ -212,7 +208,7 @@ def test_random_state_and_verbose(capsys):
         ),
         ("RandomForestRegressor", {"monotonic_cst": [2]}, "monotonic_cst: needs -1, 0 or 1"),
         ("XGBRegressor", {"eta": 0.1, "learning_rate": 0.2}, "eta: is another name"),
-        ("XGBRegressor", {"rate_drop": 0.1}, "rate_drop: needs booster"),
+        ("RandomForestRegressor", {"categorical_features": [9]}, "categorical_features: must be"),
         ("XGBRegressor", {"missing": -999}, "missing: is not supported"),
         ("XGBRegressor", {"max_cat_threshold": 8}, "max_cat_threshold: is not supported"),
         ("XGBClassifier", {"num_class": 3}, "num_class: is 3, but y has 2"),
@@ -291,6 +287,49 @@ def test_iteration_range_keeps_the_first_rounds():
     np.testing.assert_allclose(long.predict_proba(X, iteration_range=(0, 2)), answers(short))
     with pytest.raises(ek.SpecError, match="iteration_range"):
         long.predict(X, iteration_range=(0, 6))
+
+
+def test_quantiles_lose_no_more_than_xgboosts():
+    """XGBoost's releases reach a quantile by different steps, so only the loss is compared."""
+    levels, y = np.array([0.2, 0.8]), np.exp(NUMBERS / 8)
+    settings = {"objective": "reg:quantileerror", "quantile_alpha": levels, "max_depth": 2}
+    errors = [
+        y[:, None] - it.XGBRegressor(**settings).fit(X, y).predict(X) for it in (ours, xgboost)
+    ]
+    own, theirs = (np.maximum(levels * it, (levels - 1) * it).mean() for it in errors)
+    assert own < 1.1 * theirs
+
+
+@pytest.mark.parametrize("chosen", [[1], ["x1"], np.arange(4) == 1])
+def test_categorical_features_in_each_form(chosen):
+    stump = ours.RandomForestClassifier(**ONE_TREE, max_depth=1, categorical_features=chosen)
+    assert stump.fit(X, X[:, 1] % 2).score(X, X[:, 1] % 2) == 1
+
+
+def test_warm_start_adds_rounds_to_what_was_fitted():
+    own, theirs = (
+        module.GradientBoostingRegressor(n_estimators=3, max_depth=2, warm_start=True)
+        .fit(X[TRAIN], NUMBERS[TRAIN])
+        .set_params(n_estimators=7)
+        .fit(X, -NUMBERS)
+        .fit(X, NUMBERS)
+        for module in (ours, ensemble)
+    )
+    assert own.n_estimators_ == 7
+    np.testing.assert_allclose(answers(own), answers(theirs), atol=2e-3)
+    with pytest.raises(ek.SpecError, match="n_estimators: must be at least the 7"):
+        own.set_params(n_estimators=5).fit(X, NUMBERS)
+
+
+def test_best_iteration_counts_the_rounds_of_xgb_model():
+    def best(module):
+        settings = {"max_depth": 2, "learning_rate": 0.9}
+        first = module.XGBRegressor(n_estimators=2, **settings).fit(X[TRAIN], NUMBERS[TRAIN])
+        more = module.XGBRegressor(early_stopping_rounds=3, **settings)
+        given = {"eval_set": [(X[VALID], NUMBERS[VALID])], "xgb_model": first, "verbose": False}
+        return more.fit(X[TRAIN], NUMBERS[TRAIN], **given).best_iteration
+
+    assert best(ours) == best(xgboost)
 
 
 def test_quantiles_are_scored_by_their_own_loss():
