@@ -3,6 +3,7 @@ import pytest
 from sklearn import metrics as peer
 
 import ensemblekit as ek
+from ensemblekit.specs import read_spec
 
 WEIGHTS = [None, np.random.default_rng(1).uniform(0, 3, 200)]
 
@@ -41,3 +42,8 @@ def test_undefined_scores_are_left_out():
     one_class = ek.Labels(y=np.zeros(3, int), n_classes=2)
     assert set(ek.metrics.score(one_class, np.full((3, 2), 0.5))) == {"accuracy", "log_loss"}
     assert set(ek.metrics.score(ek.Labels(y=np.full(3, 0.1)), np.ones((3, 1)))) == {"rmse", "mae"}
+
+
+def test_a_spec_can_turn_a_metric_off_but_a_column_may_be_called_none():
+    spec = read_spec({"model": {"type": "xgb", "metric": "none"}, "data": {"weight": "none"}})
+    assert (spec.learner.metric, spec.data.weight) == (None, "none")

@@ -36,18 +36,19 @@ def alternatives(annotation: Any) -> tuple[Any, ...]:
 def conform(value: Any, annotation: Any) -> Any:
     """`value` in the annotation's own form, such as a tuple for a list, or a `SpecError`."""
     choices = alternatives(annotation)
-    if (
-        isinstance(value, str)
-        and value == NONE
-        and types.NoneType in choices
-        and str not in choices
-    ):
+    if isinstance(value, str) and value == NONE and _can_be_off(choices):
         return None
     # The value's own type first, so that 1 stays a count in a `float | int`.
     for alternative in sorted(choices, key=lambda choice: choice is not type(value)):
         with contextlib.suppress(_MismatchError):
             return _conform_to(value, alternative)
     raise SpecError(f"expected {describe(annotation)}, but got {_shown(value)}")
+
+
+def _can_be_off(choices: tuple[Any, ...]) -> bool:
+    """Free text, such as a column's name, may be the word itself. A part's name may not."""
+    is_free_text = str in choices and not any(hasattr(it, "from_spec") for it in choices)
+    return types.NoneType in choices and not is_free_text
 
 
 def _shown(value: Any) -> str:

@@ -88,6 +88,17 @@ def _fits(races, data, kind, estimators):
         _race(races, data, f"{kind} {title}, {len(rows.y):,} rows", job, estimators)
 
 
+def _early_stopping(races, data, estimators):
+    from sklearn.base import clone
+
+    def fit(name):
+        quiet = {} if name == "lightgbm" else {"verbose": False}
+        estimator = clone(estimators[name]).set_params(early_stopping_rounds=20)
+        estimator.fit(data.X, data.y, eval_set=[(data.test_X, data.test_y)], **quiet)
+
+    _race(races, data, "booster fit with eval_set", fit, {name: name for name in estimators})
+
+
 def _predictions(races, data, kind, estimators):
     import pandas as pd
     from sklearn.base import clone
@@ -203,6 +214,7 @@ def run(options):
                 _files(races, data, kind, estimators, sizes)
                 _onnx(races, data, kind, estimators, options)
                 if kind == "booster":
+                    _early_stopping(races, data, estimators)
                     _imports(races, data, estimators)
             _command_line(races, data, options)
         imports = {name: ["-c", f"import {name}"] for name in options.libraries(_BOOSTERS)}

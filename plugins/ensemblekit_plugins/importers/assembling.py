@@ -27,7 +27,8 @@ def assemble(draft: Draft) -> ek.Imported:
         raise unsupported("a model without trees", "train it for at least one round")
     columns = _columns(draft)
     n_codes = _count_codes(draft)
-    trees = tuple(_tree(tree, n_codes) for tree in draft.trees)
+    orders = _breadth_first(draft.trees)
+    trees = tuple(_tree(*each, n_codes) for each in zip(draft.trees, orders, strict=True))
     predictor: ek.Predictor = Boosted(
         members=trees, findings={}, start=draft.start, loss=draft.loss, has_offset=False
     )
@@ -90,8 +91,7 @@ def _count_codes(draft: Draft) -> ek.Integers:
     return n_codes
 
 
-def _tree(draft: DraftTree, n_codes: ek.Integers) -> TreeModel:
-    order = _breadth_first(draft)
+def _tree(draft: DraftTree, order: ek.Integers, n_codes: ek.Integers) -> TreeModel:
     is_split = draft.left[order] >= 0
     has_set = is_split & draft.is_category[order]
     nodes = np.zeros(len(order), NODE)
@@ -112,18 +112,23 @@ def _tree(draft: DraftTree, n_codes: ek.Integers) -> TreeModel:
     )
 
 
-def _breadth_first(draft: DraftTree) -> ek.Integers:
-    """The nodes that the root leads to, a level at a time. Pruning can leave others behind."""
-    levels: list[ek.Integers] = [np.zeros(1, np.int64)]
-    count = 1
-    while len(splits := levels[-1][draft.left[levels[-1]] >= 0]):
-        levels.append(np.column_stack([draft.left[splits], draft.right[splits]]).ravel())
-        count += len(levels[-1])
-        in_range = 0 < levels[-1].min() <= levels[-1].max() < len(draft.left)
-        require(in_range and count <= len(draft.left), "the nodes do not form a tree")
+def _breadth_first(drafts: list[DraftTree]) -> list[ek.Integers]:
+    """The nodes that each root leads to, a level at a time. Pruning can leave others behind."""
+    sizes = np.array([len(tree.left) for tree in drafts])
+    require(sizes.all(), "a tree has no nodes")
+    roots, owners = sizes.cumsum() - sizes, np.arange(len(drafts)).repeat(sizes)
+    children = np.concatenate([np.column_stack([tree.left, tree.right]) for tree in drafts])
+    levels, count = [roots], len(roots)
+    while len(splits := levels[-1][children[levels[-1], 0] >= 0]):
+        below, trees = children[splits], owners[splits, None]
+        count += below.size
+        in_range = ((below > 0) & (below < sizes[trees])).all()
+        require(in_range and count <= len(owners), "the nodes do not form a tree")
+        levels.append((below + roots[trees]).ravel())
     order = np.concatenate(levels)
     require(np.bincount(order).max() == 1, "the nodes do not form a tree")
-    return order
+    order = order[owners[order].argsort(kind="stable")]
+    return np.split(order - roots[owners[order]], np.bincount(owners[order]).cumsum()[:-1])
 
 
 def _category_sets(draft: DraftTree, splits: ek.Integers, n_codes: ek.Integers) -> ek.Array:
