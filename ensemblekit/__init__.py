@@ -1,5 +1,7 @@
 """Fast ensembles built from four kinds of part: learners, samplers, combiners and losses."""
 
+import typing
+
 from ensemblekit import metrics
 from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.batched import BatchedMatrix
@@ -117,3 +119,14 @@ __all__ = [
     "times_of",
     "tune",
 ]
+
+__version__: str
+
+if not typing.TYPE_CHECKING:  # or a checker would accept any misspelt name
+
+    def __getattr__(name: str) -> str:
+        from ensemblekit.registry import own_version
+
+        if name != "__version__":
+            raise AttributeError(f"module 'ensemblekit' has no attribute {name!r}")
+        return own_version()

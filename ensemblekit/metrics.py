@@ -13,6 +13,20 @@ from ensemblekit.parts import Part
 from ensemblekit.registry import registry
 from ensemblekit.targets import Labels, Task
 
+__all__ = [
+    "AnyMetric",
+    "Standard",
+    "accuracy",
+    "auc",
+    "log_loss",
+    "mae",
+    "named",
+    "ndcg",
+    "r2",
+    "rmse",
+    "score",
+]
+
 _LEAST_PROBABILITY = 1e-15
 
 

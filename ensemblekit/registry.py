@@ -128,6 +128,11 @@ class Registry:
 
 
 @functools.cache
+def own_version() -> str:
+    return metadata.version(PROJECT)
+
+
+@functools.cache
 def _name_and_version(distribution: metadata.Distribution) -> tuple[str, str]:
     return distribution.name, distribution.version  # each read parses the metadata file
 

@@ -15,8 +15,6 @@ from ensemblekit.support.atomic import atomic_write
 if TYPE_CHECKING:
     from ensemblekit.model import Model
 
-_MODEL_FILE_START = b"PK\x03\x04"
-
 
 class Exporter(Part, ABC):
     """Says how some methods are written in ONNX. Every registered exporter is asked."""
@@ -55,7 +53,9 @@ def _registered_converters() -> Converters:
 
 
 def _is_model_file(path: Path) -> bool:
+    from ensemblekit.model_file.archive import ZIP_START
+
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(len(_MODEL_FILE_START)) == _MODEL_FILE_START
+        return file.read(len(ZIP_START)) == ZIP_START

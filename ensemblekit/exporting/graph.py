@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from importlib import metadata
 from typing import Any, TypeAlias
 
 import attrs
@@ -10,6 +9,7 @@ import numpy as np
 
 from ensemblekit.arrays import Array
 from ensemblekit.errors import EnsembleKitError
+from ensemblekit.registry import own_version
 
 Converters: TypeAlias = Mapping[Callable[..., Any], Callable[..., "Tensor"]]
 
@@ -77,7 +77,7 @@ class Graph:
             ir_version=onnx.helper.find_min_ir_version_for(opsets),
             opset_import=opsets,
             producer_name="ensemblekit",
-            producer_version=metadata.version("ensemblekit"),
+            producer_version=own_version(),
         )
         self._model.graph.name = "model"
         self._names = {""}  # which in ONNX means no value

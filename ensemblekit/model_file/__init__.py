@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from ensemblekit.model_file.archive import read_archive, write_archive
 from ensemblekit.model_file.fields import stored_fields
 from ensemblekit.model_file.values import Decoder, Encoder
 from ensemblekit.predictors import Fitted, Nested
-from ensemblekit.registry import PROJECT
+from ensemblekit.registry import PROJECT, own_version
 from ensemblekit.support.atomic import atomic_write
 
 __all__ = ["fitted_objects", "load_file", "save_file", "validate"]
@@ -25,7 +24,7 @@ def save_file(path: str | os.PathLike[str], contents: Mapping[str, Any]) -> None
     try:
         encoded = encoder.encode(dict(contents))
         manifest = {
-            "plugins": {PROJECT: metadata.version(PROJECT), **encoder.versions},
+            "plugins": {PROJECT: own_version(), **encoder.versions},
             "providers": encoder.providers,
             "contents": encoded,
         }

@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_MANIFEST_BYTES = 256 * 2**20
 
+ZIP_START = b"PK\x03\x04"
 MANIFEST = "manifest.json"
 CHECKSUM = "sha256.txt"
 """The SHA-256 of the manifest followed by the arrays that it lists."""
@@ -46,6 +47,10 @@ def _as_lines(value: Any, levels: int, indent: str = "\n") -> str:
 
 
 def read_archive(file: IO[bytes]) -> tuple[dict[str, Any], list[Array]]:
+    if not ZIP_START.startswith(file.read(len(ZIP_START))):
+        raise ModelFileError(
+            "it is not a model file; give one that fit or save wrote, or import another library's"
+        )
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()
         # Other methods give no bound on what one read unpacks.

@@ -122,3 +122,9 @@ def test_a_mangled_and_resealed_file_loads_well_typed_or_is_refused(path):
 
 def test_numpy_reads_the_arrays(path):
     assert np.load(io.BytesIO(members_of(path)["0.npy"])).tolist() == [0, 1, 2, 3, 1, 1]
+
+
+def test_a_file_of_another_kind_is_not_called_damaged(tmp_path):
+    (tmp_path / "rows.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(ek.ModelFileError, match=r"rows\.csv: it is not a model file; give"):
+        ek.load(tmp_path / "rows.csv")

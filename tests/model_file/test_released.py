@@ -78,7 +78,7 @@ def test_every_class_and_shipped_spec_is_in_a_released_file():
 
 
 def test_the_format_page_has_every_fitted_class_and_field():
-    lines = (RELEASED.parents[2] / "docs" / "model-files.md").read_text("utf-8").splitlines()
+    lines = (RELEASED.parents[2] / "docs" / "model-format.md").read_text("utf-8").splitlines()
     for name, cls in storable_classes().items():
         if issubclass(cls, ek.Fitted):
             row = next((line for line in lines if line.startswith(f"| `{name}` |")), "")
@@ -86,7 +86,7 @@ def test_the_format_page_has_every_fitted_class_and_field():
                 base = row.split("Those of `")[1].partition("`")[0]
                 row += next(line for line in lines if line.startswith(f"| `{base}` |"))
             lacking = [field for field in stored_fields(cls) if f"`{field}`" not in row]
-            assert not lacking, f"describe these fields of {name} in docs/model-files.md"
+            assert not lacking, f"describe these fields of {name} in docs/model-format.md"
 
 
 def test_releasing_adds_what_is_missing_and_touches_nothing_else(tmp_path):
