@@ -125,7 +125,7 @@ def as_spec(value: Any) -> Any:
         table = value.to_spec()
         return table if len(table) > 1 else table["type"]
     if isinstance(value, Mapping):
-        return {str(key): as_spec(item) for key, item in value.items()}
+        return {key: as_spec(item) for key, item in value.items()}
     return [as_spec(item) for item in value] if isinstance(value, tuple) else value
 
 

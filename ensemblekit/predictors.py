@@ -148,6 +148,7 @@ class Nested(Fitted):
 def predict_in_blocks(
     predict: Callable[[Features], Floats], features: Features, context: Context
 ) -> Floats:
+    """`predict` on each block of rows, on the context's threads, with the answers joined."""
     block = min(_BLOCK_ROWS, max(256, _BLOCK_CELLS // max(1, len(features.columns))))
     blocks = features.map_blocks(lambda _, some: predict(some), block, context)
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import ensemblekit as ek
+from ensemblekit.model_file import load_file, save_file
+from ensemblekit.specs import to_toml
 from tests.toys import Crowd, Half, Idle, Leaf, toy_registry  # noqa: F401
 
 
@@ -83,3 +85,15 @@ def test_a_subclass_keeps_the_checks_but_not_the_name():
         deeper(max_depth=0)
     with pytest.raises(ek.PluginError, match="has no name"):
         deeper().to_spec()
+
+
+def test_keys_that_are_not_text_survive_a_spec_and_a_file(tmp_path):
+    @ek.register
+    @ek.part("keyed")
+    class Keyed(Leaf):
+        factors: dict[int | str, float]
+
+    keyed = Keyed(factors={1: 2.0})
+    save_file(tmp_path / "part.ek", {"part": keyed})
+    assert load_file(tmp_path / "part.ek")["part"] == Keyed.from_spec(keyed.to_spec()) == keyed
+    assert "1 = 2.0" in to_toml(keyed)

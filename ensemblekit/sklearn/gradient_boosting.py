@@ -80,7 +80,8 @@ class GradientBoostingClassifier(_GradientBoosting, Classifier):
     def apply(self, X: Any) -> Integers:
         """(rows, rounds, trees in a round) leaves."""
         leaves = super().apply(X)
-        return leaves.reshape(len(leaves), self.n_estimators_, -1)
+        per_round = leaves.shape[1] // max(1, self.n_estimators_)
+        return leaves.reshape(len(leaves), self.n_estimators_, per_round)
 
 
 def _log_odds(probabilities: Floats) -> Floats:

@@ -39,16 +39,17 @@ class HasTrees(Estimator):
     """An ensemble of nothing but trees."""
 
     def _n_rounds(self) -> int:
-        """Of a booster, with any that an earlier fit made."""
-        booster: Any = self._fitted().predictor
-        return len(booster.rounds)
+        """Of a booster, with any that an earlier fit made. A constant model has none."""
+        return len(getattr(self._fitted().predictor, "rounds", ()))
 
     def apply(self, X: Any) -> Integers:
         """(rows, trees): the leaf that each row reaches. A tree numbers its leaves from 0."""
         model = self._fitted()
         trees = [*map(_answering_its_leaf, model.predictor.inner())]
-        side_by_side = trees[0].summed(trees, range(len(trees)), np.zeros(len(trees)))
         features = model.encode(inputs.rows(self, X))
+        if not (trees and features.n_rows):
+            return np.zeros((features.n_rows, len(trees)), np.int64)
+        side_by_side = trees[0].summed(trees, range(len(trees)), np.zeros(len(trees)))
         context = Context(threads=thread_count(model.threads))
         return predict_in_blocks(side_by_side, features, context).astype(np.int64)
 

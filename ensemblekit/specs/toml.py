@@ -67,12 +67,12 @@ def to_toml(learner: Part, data: Part | None = None) -> str:
     document = {"model": learner.to_spec()}
     if data and (roles := {key: value for key, value in data.to_table().items() if value}):
         document["data"] = roles
-    return tomli_w.dumps(_without_nulls(document))
+    return tomli_w.dumps(_as_toml_holds(document))
 
 
 def inline(value: Any) -> str:
     """A setting's value as it would be written on one line of a spec."""
-    value = _without_nulls(as_spec(value))
+    value = _as_toml_holds(as_spec(value))
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {inline(item)}" for key, item in value.items()) + " }"
     if isinstance(value, list):
@@ -80,9 +80,10 @@ def inline(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _without_nulls(value: Any) -> Any:
+def _as_toml_holds(value: Any) -> Any:
+    """TOML has no null, and its keys are text."""
     if isinstance(value, Mapping):
-        return {key: _without_nulls(item) for key, item in value.items()}
+        return {str(key): _as_toml_holds(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_nulls(item) for item in value]
+        return [_as_toml_holds(item) for item in value]
     return NONE if value is None else value

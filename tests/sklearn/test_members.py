@@ -51,3 +51,8 @@ def test_adaboosts_estimators_are_its_namesakes():
 
 def test_an_unfitted_forest_has_no_estimators():
     assert not hasattr(ours.RandomForestRegressor(), "estimators_")
+
+
+def test_a_booster_of_one_class_has_no_trees():
+    booster = ours.GradientBoostingClassifier().fit(X, np.zeros(len(X), int))
+    assert (booster.n_estimators_, booster.apply(X).shape) == (0, (len(X), 0, 0))
