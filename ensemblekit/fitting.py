@@ -20,7 +20,7 @@ from ensemblekit.tables.inference import prepare
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.sources import as_table, open_table
 from ensemblekit.targets import Labels, Task
-from ensemblekit.training.checkpoint import Checkpoint
+from ensemblekit.training.checkpoint import Checkpoint, CheckpointFile
 from ensemblekit.training.continuing import inherited_roles, prepare_like
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -139,7 +139,7 @@ def fit_dataset(
     progress: Progress | None = None,
     callbacks: Callback | Iterable[Callback] = (),
     earlier: Model | None = None,
-    checkpoint: FilePath | None = None,
+    checkpoint: FilePath | Checkpoint | None = None,
     share: Share = WHOLE,
     eval_share: Share = WHOLE,
 ) -> Model:
@@ -161,10 +161,11 @@ def fit_dataset(
     if eval_set is not None:
         validation = _validation(schema, eval_set, eval_share, context)
         labels = attrs.evolve(labels, validation=validation)
-    if checkpoint is not None:
-        kept = Checkpoint.of(checkpoint, learner, features, labels, context)
-        context = attrs.evolve(context, checkpoint=kept)
-    predictor = learner.fit(features, labels, context)
+    if not isinstance(checkpoint, Checkpoint | None):
+        checkpoint = CheckpointFile.of(checkpoint, learner, features, labels, context)
+    predictor = learner.fit(
+        features, labels, attrs.evolve(context, checkpoint=checkpoint) if checkpoint else context
+    )
     return Model(learner=learner, schema=schema, predictor=predictor, threads=threads)
 
 
@@ -199,7 +200,7 @@ def checked_callbacks(given: Callback | Iterable[Callback] | None) -> tuple[Call
     return listed
 
 
-def _refuse_unheeded(learner: Learner, context: Context, checkpoint: FilePath | None) -> None:
+def _refuse_unheeded(learner: Learner, context: Context, checkpoint: object) -> None:
     for argument, is_given, is_heeded in (
         ("callbacks", context.callbacks, learner.reports_rounds),
         ("init_model", context.earlier, learner.can_resume),
@@ -210,9 +211,8 @@ def _refuse_unheeded(learner: Learner, context: Context, checkpoint: FilePath | 
             raise SpecError(f"this {name} would ignore it; use a booster, such as xgb", argument)
 
 
-def _validation(
-    schema: Schema, eval_set: Any, share: Share, context: Context
-) -> tuple[Features, Labels]:
+def eval_roles(eval_set: Any) -> tuple[Any, dict[Any, Any]]:
+    """The table of an `eval_set` in any of its forms, and what was given for each role."""
     if isinstance(eval_set, list) and eval_set and isinstance(eval_set[0], tuple):
         if len(eval_set) > 1:
             raise DataError(f"eval_set holds {len(eval_set)} sets; give only the one to stop on")
@@ -224,7 +224,13 @@ def _validation(
     for role in others or ():
         if role not in _ROLES:
             raise DataError(f"eval_set: {role!r} is no role; {suggest(str(role), _ROLES)}")
-    given = {"y": y, **(others or {})}
+    return X, {"y": y, **(others or {})}
+
+
+def _validation(
+    schema: Schema, eval_set: Any, share: Share, context: Context
+) -> tuple[Features, Labels]:
+    X, given = eval_roles(eval_set)
     data = schema.dataset(X, given, ("y", "sample_weight", "group"), "eval_set").on(share)
     if "group" in schema.roles and "group" not in data.given:
         raise DataError('eval_set lacks the groups; give it as (X, y, {"group": ...})')

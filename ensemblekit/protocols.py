@@ -28,6 +28,8 @@ class Learner(Part, ABC):
     """Whether `fit` calls the context's callbacks."""
     can_resume: ClassVar[bool] = False
     """Whether `fit` heeds the context's earlier model and checkpoint."""
+    spreads_members: ClassVar[bool] = False
+    """Whether `fit` hands independent members to the context's cluster."""
 
     @abstractmethod
     def fit(self, features: TrainingFeatures, target: Target, context: Context) -> Predictor:

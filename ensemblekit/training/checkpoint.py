@@ -1,8 +1,9 @@
-"""A file that holds a fit's progress, so that the same fit can pick up where it was killed."""
+"""Keeping a fit's progress, so that the same fit can pick up where it was killed."""
 
 import hashlib
 import os
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -22,14 +23,36 @@ _WORK_PER_SAVE = 20  # so saving takes at most about a twentieth of the time
 _HASHED_ROWS = 2**14
 
 
+class Checkpoint(ABC):
+    """Where a fit keeps its progress. A state holds what a model file can."""
+
+    _due = -np.inf
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def save(self, state: dict[str, Any]) -> None:
+        began = time.monotonic()
+        self._write(state)
+        self._due = began + max(1.0, _WORK_PER_SAVE * (time.monotonic() - began))
+
+    @abstractmethod
+    def _write(self, state: dict[str, Any]) -> None:
+        """Replace the saved state, whole or not at all."""
+
+    @abstractmethod
+    def load(self) -> dict[str, Any] | None:
+        """The state that was saved last, or None before the first."""
+
+
 @attrs.define(eq=False)
-class Checkpoint:
+class CheckpointFile(Checkpoint):
     """The file of one fit. `fingerprint` tells that fit from any other."""
 
     path: str | os.PathLike[str]
     fingerprint: str
     columns: tuple[Column, ...]
-    _due: float = attrs.field(default=-np.inf, init=False)
 
     @classmethod
     def of(
@@ -39,25 +62,17 @@ class Checkpoint:
         features: Features,
         labels: Labels,
         context: Context,
-    ) -> "Checkpoint":
+    ) -> "CheckpointFile":
         earlier = context.earlier and context.earlier.predict_all(features, context)
         identity = fingerprint(features, labels, learner.to_spec(), context.seed, earlier)
         return cls(path, identity, features.columns)
 
-    @property
-    def is_due(self) -> bool:
-        return time.monotonic() >= self._due
-
-    def save(self, state: dict[str, Any]) -> None:
-        """Replace the file, whole or not at all. `state` holds what a model file can."""
+    def _write(self, state: dict[str, Any]) -> None:
         from ensemblekit.model_file import save_file
 
-        began = time.monotonic()
         save_file(self.path, {"fingerprint": self.fingerprint, "state": state})
-        self._due = began + max(1.0, _WORK_PER_SAVE * (time.monotonic() - began))
 
     def load(self) -> dict[str, Any] | None:
-        """The state that was saved last, or None before the first."""
         from ensemblekit.model_file import load_file, validate
 
         if not Path(self.path).exists():

@@ -1,5 +1,7 @@
 """Bagging: a map over independent members. Random forests and extra trees are specs over it."""
 
+from typing import ClassVar
+
 import numpy as np
 
 import ensemblekit as ek
@@ -16,6 +18,8 @@ from ensemblekit_plugins.trees import Tree
 @ek.part("bagging")
 class Bagging(ClassWeighted):
     """Fits each member to its own sample of the rows, in parallel, and combines them equally."""
+
+    spreads_members: ClassVar[bool] = True
 
     learner: ek.Learner = ek.setting(default=Tree(), doc="What each member is.")
     n_estimators: int = ek.setting(default=100, at_least=1, doc="The number of members.")

@@ -1,6 +1,7 @@
 """An ensemble whose members are different learners, each fitted to all the rows."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from ensemblekit_plugins.machinery.compatibility import is_monotone, task_of
 @ek.part("combined")
 class Combined(ek.Learner):
     """Fits several different learners, and combines their answers."""
+
+    spreads_members: ClassVar[bool] = True
 
     learners: tuple[ek.Learner, ...] = ek.setting(doc="One member each.")
     combiner: ek.Combiner = ek.setting(default=Mean(), doc='"stack" learns how to combine them.')

@@ -12,6 +12,7 @@ from tests.benchmarks import (
     accuracy,
     boosting,
     classic,
+    cluster,
     explain,
     features,
     forests,
@@ -55,6 +56,7 @@ SUITES = {
     "portability": portability.run,
     "interfaces": interfaces.run,
     "selection": spreading.selection,
+    "cluster": cluster.run,
     "spreading": spreading.cluster,
     "startup": startup.run,
 }

@@ -83,6 +83,8 @@ class Booster(Sequential):
             return run.model()
         for _ in context.rounds(self.n_estimators, run.done):
             run.boost()
+            if not features.share.is_whole:  # its trees have their bins by now
+                features.forget_values()
             training_loss = run.measure()
             if checkpoint and checkpoint.is_due:
                 checkpoint.save(run.state())

@@ -21,6 +21,7 @@ from ensemblekit_plugins.uncertainty.wrapper import Wrapped, Wrapper
 class Calibrated(Wrapper, CrossFitting):
     """Fits a classifier to all the rows, and corrects its probabilities by out-of-fold ones."""
 
+    spreads_members: ClassVar[bool] = True
     task: ClassVar[ek.Task] = "classification"
 
     method: Literal["sigmoid", "isotonic"] = ek.setting(

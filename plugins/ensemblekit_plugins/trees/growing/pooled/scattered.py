@@ -122,7 +122,7 @@ def add_exceptions(
 def fill_in(
     member: Record, n_bins: int, tally: Pointer, totals: tuple[int, int], cells: Pointer, wide: int
 ) -> bool:
-    """Copy a column's tally, with the rest in its usual bin. Return whether any row is elsewhere."""
+    """Copy a column's tally, with the rest in its usual bin. Say whether any row is elsewhere."""
     own, varies = at(tally, member.first_cell << wide), False
     for word in range(1 + wide):
         left_over = totals[1] if word else totals[0]

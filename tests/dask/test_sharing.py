@@ -1,0 +1,239 @@
+"""Boosting on rows divided among real worker processes, against the fit of one process."""
+
+import functools
+import gc
+import operator
+import os
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from dask import delayed
+
+import ensemblekit as ek
+import ensemblekit.dask
+from ensemblekit import cli
+from ensemblekit.dask import relay
+from ensemblekit.dask.dividing import runs_of
+from ensemblekit_plugins import XGB, GradientBoosting, ResidualBoosting, Tree
+from tests.dask.clusters import local_client
+
+N_ROWS = 5000
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(N_ROWS, 6)).astype(np.float32)
+X[RNG.random(X.shape) < 0.02] = np.nan
+SIGNAL = np.nan_to_num(X[:, 0] * X[:, 1] + X[:, 2]) + RNG.normal(0, 0.5, N_ROWS)
+FRAME = pd.DataFrame(X, columns=list("abcdef")).assign(
+    town=np.append(RNG.choice(["Ely", "Rye", "Wye"], N_ROWS - 200), ["Oban"] * 200),
+    day=pd.Timestamp("2024-01-01") + pd.to_timedelta(RNG.integers(300, size=N_ROWS), "D"),
+    weight=RNG.exponential(0.5, N_ROWS),
+)
+FRAME["label"] = np.where(SIGNAL + 3 * (FRAME["town"] == "Oban") > 0.5, "yes", "no")
+QUICK = XGB(n_estimators=8, learning_rate=0.3, sampler="subsample", learner=Tree(max_leaves=20))
+
+
+def partitioned(frame, bounds):
+    pieces = [
+        frame.iloc[start:stop] for start, stop in zip([0, *bounds], [*bounds, None], strict=True)
+    ]
+    return dd.from_delayed([*map(delayed, pieces)], meta=frame.iloc[:0])
+
+
+def assert_same(ours, theirs, table):
+    assert ours.schema.columns == theirs.schema.columns
+    assert ours.predictor.facts() == theirs.predictor.facts()
+    for one, other in zip(ours.predictor.members, theirs.predictor.members, strict=True):
+        assert one.nodes.tolist() == other.nodes.tolist()
+    answer = "predict_proba" if ours.task == "classification" else "predict"
+    assert getattr(ours, answer)(table).tobytes() == getattr(theirs, answer)(table).tobytes()
+
+
+@pytest.mark.parametrize("chunks", [(N_ROWS, 6), (333, 4), ((0, 1, 2999, 0, 2000), 6)])
+def test_arrays_in_any_chunks(cluster_client, chunks):
+    rows, y = da.from_array(X, chunks), da.from_array(SIGNAL, 700)
+    model = ek.dask.fit(cluster_client, QUICK, rows, y, seed=5)
+    assert_same(model, ek.fit(QUICK, X, SIGNAL, seed=5), X)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        XGB(n_estimators=60, learning_rate=0.7, early_stopping_rounds=3, sampler="goss"),
+        GradientBoosting(n_estimators=5, class_weight="balanced"),
+    ],
+)
+def test_a_dataframe_with_empty_partitions_and_a_level_in_one(cluster_client, learner):
+    frame, reports = partitioned(FRAME, [0, 1200, 1200, 4800]), []
+    model = ek.dask.fit(
+        cluster_client,
+        learner,
+        frame,
+        "label",
+        sample_weight="weight",
+        progress=lambda *it: reports.append(it),
+    )
+    assert_same(model, ek.fit(learner, FRAME, "label", sample_weight="weight"), FRAME)
+    assert "Oban" in model.schema.columns[6].levels
+    assert reports[-1][1] == learner.n_estimators
+
+
+def test_series_values_in_memory_and_a_validation_set(cluster_client):
+    frame, learner = partitioned(FRAME, [900]), XGB(n_estimators=30, early_stopping_rounds=2)
+    kept, weights = frame[frame["weight"] > 0.1], np.arange(sum(FRAME["weight"] > 0.1)) % 3
+    held = FRAME[FRAME["weight"] <= 0.1]
+    model = ek.dask.fit(
+        cluster_client,
+        learner,
+        kept.drop(columns="label"),
+        kept["label"],
+        sample_weight=weights,
+        eval_set=(partitioned(held, [3]), held["label"]),
+    )
+    whole = FRAME[FRAME["weight"] > 0.1]
+    alone = ek.fit(learner, whole, "label", sample_weight=weights, eval_set=held)
+    assert_same(model, alone, FRAME)
+
+
+def test_a_loss_from_the_users_script_and_adding_rounds(cluster_client):
+    @ek.part("pseudo_huber")
+    class PseudoHuber(ek.Loss):
+        def value(self, y, scores):
+            return np.hypot(1, scores - y)
+
+        def derivatives(self, y, scores):
+            return (scores - y) / self.value(y, scores), self.value(y, scores) ** -3
+
+    learner, rows = XGB(n_estimators=4, loss=PseudoHuber()), da.from_array(X, (999, 6))
+    first = ek.dask.fit(cluster_client, learner, rows, SIGNAL)
+    more = ek.dask.fit(cluster_client, None, rows, SIGNAL, init_model=first)
+    assert_same(more, ek.fit(None, X, SIGNAL, init_model=ek.fit(learner, X, SIGNAL)), X)
+
+
+def test_fewer_rows_than_workers_can_share(cluster_client):
+    learner = ResidualBoosting(n_estimators=3)
+    model = ek.dask.fit(cluster_client, learner, da.from_array(X[:30], 7), SIGNAL[:30])
+    assert_same(model, ek.fit(learner, X[:30], SIGNAL[:30]), X)
+
+
+def test_the_command_reads_parquet_on_the_workers(cluster_client, tmp_path):
+    (folder := tmp_path / "rows").mkdir()
+    for number, start in enumerate(range(0, N_ROWS, 450)):
+        FRAME[start : start + 450].to_parquet(folder / f"part.{number}.parquet")
+    arguments = f"fit {folder} --target label --spec xgb --set n_estimators=5 -o {tmp_path}/m.ek"
+    cli.main([*arguments.split(), "--cluster", cluster_client.scheduler.address])
+    alone = ek.fit(ek.load_spec("xgb", {"n_estimators": 5}), FRAME, "label")
+    assert_same(ek.load(tmp_path / "m.ek"), alone, FRAME)
+
+
+def test_independent_members_are_spread_instead(cluster_client):
+    learner = ek.load_spec("random_forest", {"n_estimators": 4})
+    model = ek.dask.fit(cluster_client, learner, da.from_array(X, (999, 6)), SIGNAL)
+    assert (model.predict(X) == ek.fit(learner, X, SIGNAL).predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("learner", "changes", "message"),
+    [
+        ("adaboost", {}, "adaboost needs all rows in one place"),
+        (XGB(loss="absolute"), {}, "loss: absolute needs all rows"),
+        (XGB(learner=Tree()), {}, "over 4096 leaves"),
+        (QUICK, {"group": np.arange(N_ROWS)}, "group: cannot be used"),
+        (QUICK, {"y": SIGNAL[:10]}, "y has 10 rows, but X has 5000"),
+        (QUICK, {"y": np.append(SIGNAL[1:], np.nan)}, "in 1 of 5000 rows, first in row 4999"),
+        (XGB(loss="poisson"), {}, "y is negative in .* of 5000 rows"),
+        (QUICK, {"X": da.zeros((0, 3)), "y": SIGNAL[:0]}, "X has 0 rows"),
+    ],
+)
+def test_refusals(cluster_client, learner, changes, message):
+    arguments = {"X": da.from_array(X, (999, 6)), "y": SIGNAL} | changes
+    with pytest.raises(ek.EnsembleKitError, match=message):
+        ek.dask.fit(cluster_client, learner, **arguments)
+
+
+def test_an_error_on_one_worker_ends_the_fit_everywhere(cluster_client):
+    @ek.part("faulty")
+    class Faulty(ek.Loss):
+        def value(self, y, scores):
+            return (scores - y) ** 2
+
+        def derivatives(self, y, scores):
+            if y[0] != SIGNAL[0]:
+                raise ZeroDivisionError("only on the second worker")
+            return scores - y, 1.0
+
+    with pytest.raises(ZeroDivisionError, match="second worker"):
+        ek.dask.fit(cluster_client, XGB(loss=Faulty()), da.from_array(X, (999, 6)), SIGNAL)
+    left = cluster_client.run(lambda dask_worker: [*dask_worker.extensions, *dask_worker.handlers])
+    assert not [name for names in left.values() for name in names if "ensemblekit" in name]
+
+
+def test_workers_keep_no_raw_rows_while_they_boost(cluster_client):
+    def raw_rows():
+        gc.collect()
+        held = (it for holder in gc.get_objects() for it in gc.get_referents(holder))
+        return sum(
+            len(it)
+            for it in held
+            if type(it) is np.ndarray
+            and it.shape[1:] == (23,)
+            and it.dtype == np.float32
+            and len(it) > 100
+        )
+
+    class Seen(Exception):
+        pass
+
+    def look(done, total):
+        if done > 1:
+            raise Seen(cluster_client.run(raw_rows))
+
+    rows = da.random.default_rng(0).random((N_ROWS, 23), np.float32, chunks=(700, 23))
+    with pytest.raises(Seen) as seen:
+        ek.dask.fit(cluster_client, XGB(n_estimators=10**5), rows, SIGNAL, progress=look)
+    assert set(seen.value.args[0].values()) == {0}
+
+
+@pytest.mark.parametrize("victim", [0, -1], ids=["the leader", "another"])
+def test_a_killed_worker_changes_nothing(cluster_client, victim):
+    learner, rounds = XGB(n_estimators=120, sampler="subsample", validation_fraction=0.1), []
+    cluster_client.wait_for_workers(2)
+
+    def kill_once(done, total):
+        if not rounds:
+            assert done < total
+            os.kill(sorted(cluster_client.run(os.getpid).items())[victim][1], signal.SIGTERM)
+        rounds.append(done)
+
+    frame = partitioned(FRAME, [1000, 2000, 4000])
+    model = ek.dask.fit(cluster_client, learner, frame, "label", progress=kill_once)
+    assert_same(model, ek.fit(learner, FRAME, "label"), FRAME)
+    cluster_client.wait_for_workers(2)
+
+
+def test_a_deep_tree_of_workers(monkeypatch):
+    monkeypatch.setattr(relay, "FAN_IN", 2)
+    with local_client(
+        n_workers=6, threads_per_worker=1, processes=False, protocol="tcp://"
+    ) as client:
+        model = ek.dask.fit(client, QUICK, da.from_array(X, (999, 6)), SIGNAL)
+    assert_same(model, ek.fit(QUICK, X, SIGNAL), X)
+
+
+@pytest.mark.parametrize("count", [1, 2, 9, 10, 64, 200])
+def test_values_are_joined_in_row_order(count):
+    parents = relay.parents_of(count)
+
+    def joined(place):
+        children = [child for child, parent in enumerate(parents) if parent == place]
+        assert len(children) <= relay.FAN_IN
+        return functools.reduce(operator.add, map(joined, children), [place])
+
+    assert joined(0) == list(range(count))
+
+
+def test_rows_are_divided_by_threads_at_whole_chunks():
+    assert runs_of(10_000, [1, 3]) == [range(2560), range(2560, 10_000)]
+    assert runs_of(1025, [64, 1, 1]) == [range(512), range(512, 1024), range(1024, 1025)]
