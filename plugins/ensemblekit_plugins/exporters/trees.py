@@ -41,26 +41,28 @@ def sum_of_trees(
         end = first + tree.leaf_values.shape[1]
         if len(tree.nodes) == 1:
             constant[first:end] += tree.leaf_values[0]
-        elif end == first + 1:
+        elif np.count_nonzero(tree.leaf_values, axis=1).max() <= 1:  # as in a vote, too
             narrow.append((tree, first))
         else:
             wide.setdefault((first, end), []).append(tree)
     terms = [graph.repeated(constant, features)] if constant.any() or not (narrow or wide) else []
-    for batch in _batches([tree for tree, _ in narrow]):
-        some, targets = zip(*narrow[batch], strict=True)
-        values = np.concatenate([tree.leaf_values[:, 0] for tree in some])
+    for batch in _batches([tree for tree, _ in narrow], 0):
+        some = [tree for tree, _ in narrow[batch]]
+        values = np.concatenate([tree.leaf_values.sum(axis=1) for tree in some])
+        targets = np.concatenate(
+            [first + (tree.leaf_values != 0).argmax(axis=1) for tree, first in narrow[batch]]
+        )
         terms.append(_ensemble(graph, some, values, targets, width, features))
     for (first, end), alike in wide.items():
-        for batch in _batches(alike):
+        for batch in _batches(alike, end - first):
             total = _sum_of_vectors(graph, alike[batch], features)
             terms.append(graph.op("Pad", total, [0, first, 0, width - end]))
     return functools.reduce(operator.add, terms)
 
 
-def _batches(trees: Sequence[TreeModel]) -> Iterator[slice]:
+def _batches(trees: Sequence[TreeModel], n_gathered: int) -> Iterator[slice]:
     loads = [
-        (len(it.category_sets) + it.leaf_values.shape[1] - 1) / _BATCH_COLUMNS
-        + len(it.nodes) / _BATCH_NODES
+        (len(it.category_sets) + n_gathered) / _BATCH_COLUMNS + len(it.nodes) / _BATCH_NODES
         for it in trees
     ]
     _, starts = np.unique(np.cumsum(loads).astype(int), return_index=True)
@@ -70,7 +72,8 @@ def _batches(trees: Sequence[TreeModel]) -> Iterator[slice]:
 def _sum_of_vectors(graph: ek.Graph, trees: Sequence[TreeModel], features: ek.Tensor) -> ek.Tensor:
     """The operator's leaves hold one number, so it finds each leaf's row in a table."""
     table = np.concatenate([tree.leaf_values for tree in trees])
-    rows = _ensemble(graph, trees, np.arange(len(table)), range(len(trees)), len(trees), features)
+    owners = np.arange(len(trees)).repeat([len(tree.leaf_values) for tree in trees])
+    rows = _ensemble(graph, trees, np.arange(len(table)), owners, len(trees), features)
     return graph.op("ReduceSum", graph.op("Gather", table, rows.astype(np.int64)), [1], keepdims=0)
 
 
@@ -78,11 +81,11 @@ def _ensemble(
     graph: ek.Graph,
     trees: Sequence[TreeModel],
     values: ek.Array,
-    targets: Sequence[int],
+    targets: ek.Integers,
     width: int,
     features: ek.Tensor,
 ) -> ek.Tensor:
-    """One operator, in which each tree adds one of `values`, a number a leaf, to its target."""
+    """One operator, in which each leaf adds its one of `values` to its one of `targets`."""
     nodes = np.concatenate([tree.nodes for tree in trees])
     sizes = np.array([len(tree.nodes) for tree in trees])
     owners = np.arange(len(trees)).repeat(sizes)
@@ -107,7 +110,7 @@ def _ensemble(
         nodes_falsenodeids=numbers[lefts + 1].tolist(),
         nodes_falseleafs=is_leaf[lefts + 1].astype(int).tolist(),
         leaf_weights=np.pad(values[leaves].astype(np.float64), (_UNUSED_LEAVES, 0)),
-        leaf_targetids=np.pad(np.array(targets)[owners[is_leaf]], (_UNUSED_LEAVES, 0)).tolist(),
+        leaf_targetids=np.pad(targets[leaves], (_UNUSED_LEAVES, 0)).tolist(),
     )
 
 
