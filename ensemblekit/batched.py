@@ -42,6 +42,17 @@ class BatchedMatrix:
         step = max(_FEWEST_ROWS, _CELLS_PER_BATCH // n_columns)
         return cls([*range(0, n_rows, step), n_rows], n_columns, read)
 
+    def above(self, lower: Array) -> "BatchedMatrix":
+        """These rows, and then those of a matrix in memory."""
+        n_rows = self.shape[0]
+
+        def read(rows: Rows, columns: Sequence[int]) -> Array:
+            if first_of(rows) < n_rows:
+                return self.read(rows, columns)
+            return cells_of(lower, counted_from(n_rows, rows), columns)
+
+        return BatchedMatrix([*self.bounds, n_rows + len(lower)], self.n_columns, read)
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.bounds[-1], self.n_columns
@@ -90,6 +101,14 @@ class BatchedMatrix:
             ends = np.unique(np.clip(self.bounds, rows.start, rows.stop)).tolist()
             return itertools.starmap(slice, itertools.pairwise(ends))
         return filter(len, np.split(rows, rows.searchsorted(self.bounds[1:-1])))
+
+
+def first_of(rows: Rows) -> int:
+    return int(rows.start if isinstance(rows, slice) else rows[0])
+
+
+def counted_from(first: int, rows: Rows) -> Rows:
+    return slice(rows.start - first, rows.stop - first) if isinstance(rows, slice) else rows - first
 
 
 def cells_of(matrix: Array, rows: Rows, columns: Sequence[int]) -> Array:

@@ -29,7 +29,7 @@ _ROLES: tuple[Role, ...] = ("y", "sample_weight", "offset", "exposure", "group")
 _EXTRAS: dict[str, tuple[Extra, str]] = {
     "eval_set": ("validation", "use a booster with early stopping"),
     "offset": ("offset", "use a booster"),
-    "exposure": ("exposure", "use a booster with the loss poisson, gamma or tweedie"),
+    "exposure": ("exposure", "set a booster's loss to poisson, gamma or tweedie"),
     "group": ("groups", "use a loss or sampler that works on groups"),
 }
 

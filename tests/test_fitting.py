@@ -76,7 +76,7 @@ def test_the_learner_may_settle_the_task():
         ({"y": [[0, 2]] * 4, "task": "classification"}, "neither 0 nor 1 in 4 of 4"),
         ({"y": [0, 1]}, "y has 2 rows, but X has 4"),
         ({"y": None}, "no target"),
-        ({"y": "price"}, "y: X has no column 'price'"),
+        ({"y": "price"}, "target: X has no column 'price'"),
         ({"X": X[:0], "y": []}, "X has 0 rows"),
         ({"X": X[:, :0]}, "no columns to learn from"),
         ({"sample_weight": [1, -1, -2, 1]}, "sample_weight is negative in 2 of 4 rows"),

@@ -1,5 +1,6 @@
 """The `fit` command."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -7,15 +8,22 @@ import typer
 
 from ensemblekit.cli import options
 from ensemblekit.cli.console import progress_bar, show, tell
+from ensemblekit.errors import EnsembleKitError
 from ensemblekit.files.reading import TextFormat
 from ensemblekit.fitting import checked_seed, fit_dataset, stated_task, training_data, usual_learner
 from ensemblekit.loading import load
+from ensemblekit.model import Model
 from ensemblekit.specs import DEFAULT_SPEC, parse_overrides, read_spec
 from ensemblekit.tables.checks import infer_task, weights_of
 from ensemblekit.tables.dataset import Role
 from ensemblekit.tables.parquet import parquet_files
 from ensemblekit.tables.sources import open_table
 from ensemblekit.tables.splits import hold_out
+
+_CLASSES_SHOWN = 5
+_FEWEST_FEATURES_TO_SHARE = 5
+_SUSPECT_SHARE = 0.7
+_SUSPECT_LEAD = 10  # times the next feature's share
 
 
 @options.with_text_options
@@ -90,13 +98,35 @@ def fit(
             earlier=earlier,
             checkpoint=checkpoint,
         )
-    size = f"{rows.table.n_rows} rows and {len(model.schema.columns)} features"
     if output:
         model.save(output)
+    size = f"{rows.table.n_rows} rows and {len(model.schema.columns)} features"
     tell(
-        f"fitted {spec or init_model or DEFAULT_SPEC} for {model.task} on {size}; "
+        f"fitted {spec or init_model or DEFAULT_SPEC} for {_job(model)} on {size}; "
         + (f"saved {output}" if output else "-o saves it")
     )
+    _point_out_a_leak(model)
     if held_out:
         show(f"held-out score on {held_out.table.n_rows} rows")
         options.show_scores(model.evaluate(held_out.table))
+
+
+def _job(model: Model) -> str:
+    classes = model.schema.classes
+    if classes is None or model.schema.n_targets > 1:
+        return model.task
+    shown = ", ".join(map(str, classes[:_CLASSES_SHOWN]))
+    more = f" and {len(classes) - _CLASSES_SHOWN} more" if classes[_CLASSES_SHOWN:] else ""
+    return f"{model.task} ({shown}{more})"
+
+
+def _point_out_a_leak(model: Model) -> None:
+    with contextlib.suppress(EnsembleKitError):  # not every model rates its columns
+        shares = model.feature_importances
+        name, *others = sorted(shares, key=shares.__getitem__, reverse=True)
+        is_one_of_many = len(shares) >= _FEWEST_FEATURES_TO_SHARE
+        if is_one_of_many and shares[name] > max(_SUSPECT_SHARE, _SUSPECT_LEAD * shares[others[0]]):
+            tell(
+                f"{name!r} holds {shares[name]:.0%} of the importance; "
+                "if it is known only once the target is, --ignore it"
+            )

@@ -17,6 +17,7 @@ from ensemblekit.targets import Task
 MAX_CLASSES = 1000
 _MOST_FRACTIONAL_CLASSES = 30
 _MOST_DOUBTFUL_VALUES = 30
+_MOST_TYPED_CLASSES = 30
 
 _Faults: TypeAlias = tuple[int, int, str, str]
 """How many rows are wrong, of how many, and the first one's problem and place."""
@@ -153,6 +154,19 @@ def classes_of(given: Given, values: Values, weights: Floats | None) -> tuple[An
     return tuple(
         sorted(labels.values() if types == {str} or types <= {int, float, bool} else levels)
     )
+
+
+def refuse_mixed_case(given: Given, values: Values, classes: Sequence[Any]) -> None:
+    """Yes and YES are likelier one class typed twice than two. Many classes may be letters."""
+    spellings: dict[str, str] = {}
+    for label in classes if len(classes) <= _MOST_TYPED_CLASSES else ():
+        if (
+            isinstance(label, str)
+            and (first := spellings.setdefault(label.casefold(), label)) != label
+        ):
+            remedy = "spell each class one way, or list the column as categorical to keep both"
+            is_other = LevelIndex([str(level_of(label))]).codes(values) == 0
+            refuse_rows(given, is_other, f"{label!r} and not {first!r}", remedy)
 
 
 def class_codes(

@@ -16,6 +16,9 @@ from ensemblekit.tables.table import Table
 Role: TypeAlias = Literal["y", "sample_weight", "offset", "exposure", "group"]
 ColumnNames: TypeAlias = str | int | Iterable[str | int]
 
+_NOUNS = {"y": "target", "sample_weight": "weight"}
+"""What a role is called where a column plays it, as on the command line."""
+
 
 @attrs.frozen(eq=False)
 class Given:
@@ -27,7 +30,9 @@ class Given:
     by_name: bool
 
     def __str__(self) -> str:
-        return f"{self.role} ({', '.join(map(repr, self.names))})" if self.by_name else self.role
+        if not self.by_name:
+            return self.role
+        return f"the {_NOUNS.get(self.role, self.role)} ({', '.join(map(repr, self.names))})"
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -110,11 +115,11 @@ def _names(columns: ColumnNames | None, table: Table, argument: str) -> tuple[st
 
 def _given(role: Role, value: Any, table: Table) -> Given:
     if isinstance(value, str) or _lists_columns(value, table):
-        return Given(role, table, _names(value, table, role), by_name=True)
+        return Given(role, table, _names(value, table, _NOUNS.get(role, role)), by_name=True)
     if isinstance(value, os.PathLike) or np.isscalar(value):
-        if table.n_rows != 1:
+        if table.n_rows != 1 and role not in ("offset", "exposure"):
             raise DataError(f"{role} is a single value; give one a row, or a column's name")
-        value = [value]
+        value = np.array([value]).repeat(table.n_rows)
     own = as_table(value, role)
     if own.n_rows != table.n_rows:
         raise DataError(

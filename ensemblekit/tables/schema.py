@@ -1,5 +1,6 @@
 """What a model remembers of its training table, and how it reads later tables the same way."""
 
+import difflib
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
@@ -98,8 +99,9 @@ class Schema(Fitted):
             if names and all(name in table for name in names):
                 chosen[role] = names[0] if len(names) == 1 else names
             elif role in ("y", "offset", "exposure"):
+                noun = "target" if role == "y" else role
                 column = f"add the column {', '.join(map(repr, names))}, or " if names else ""
-                raise DataError(f"{table.source} lacks the model's {role}; {column}pass {role}=")
+                raise DataError(f"{table.source} lacks the model's {noun}; {column}pass {role}=")
         return Dataset.of(table, chosen)
 
     def features(
@@ -159,8 +161,16 @@ class Schema(Fitted):
         kind = self.kind_of(column)
         if kind == "empty":
             return np.full(table.n_rows, np.nan, np.float32)
+        self.position_in(table, column)
         spelling = KNOWN_LEVELS if kind == "category" else self.spellings.get(column.name)
         return self.encode(column, table.column(column.name, kind, spelling))
+
+    def position_in(self, table: Table, column: Column) -> int:
+        if column.name in table:
+            return table.position(column.name)
+        near = difflib.get_close_matches(column.name[:100], set(table.names) - set(self.names), 1)
+        needed = "the model needs it: add it, or fit again ignoring it"
+        return table.position(column.name, f"did you mean {near[0]}?" if near else needed)
 
     def encode(self, column: Column, values: Values) -> Array:
         if column.levels is None:

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array
-from ensemblekit.batched import BatchedMatrix, Rows, cells_of
+from ensemblekit.batched import BatchedMatrix, Rows, cells_of, counted_from, first_of
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError
 from ensemblekit.features import Column
@@ -30,7 +30,7 @@ def streamed(schema: "Schema", table: Table, read: Mapping[str, Values | None]) 
         if (values := read.get(column.name))
     }
     positions = {
-        place: table.position(column.name)
+        place: schema.position_in(table, column)
         for place, column in enumerate(schema.columns)
         if place not in held and schema.kind_of(column) != "empty"
     }
@@ -41,13 +41,9 @@ def streamed(schema: "Schema", table: Table, read: Mapping[str, Values | None]) 
     def block(rows: Rows, places: Sequence[int]) -> Array:
         if not batches:
             raise EnsembleKitError("the features' values were read after forget_values()")
-        index = bisect.bisect(bounds, rows.start if isinstance(rows, slice) else rows[0]) - 1
+        index = bisect.bisect(bounds, first_of(rows)) - 1
         start, wanted = bounds[index], [positions[it] for it in places if it in positions]
-        own = (
-            slice(rows.start - start, rows.stop - start)
-            if isinstance(rows, slice)
-            else rows - start
-        )
+        own = counted_from(start, rows)
         piece = batches[index].load(wanted)
         if isinstance(piece.matrix, np.ndarray) and schema.is_numeric and not held:
             return cast(Array, as_floats(cells_of(piece.matrix, own, wanted)))

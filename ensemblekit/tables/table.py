@@ -81,11 +81,12 @@ class Table:
     def __contains__(self, name: object) -> bool:
         return name in self._positions
 
-    def position(self, name: str) -> int:
+    def position(self, name: str, remedy: str = "") -> int:
+        """`remedy` is for a column that is absent, and that no other is named like."""
         found = self._positions.get(name, [])
         if not found:
             alike = [known for known in self.names if _loosely(known) == _loosely(name) != ""]
-            remedy = f"did you mean {alike[0]}?" if alike else suggest(name, self.names)
+            remedy = f"did you mean {alike[0]}?" if alike else remedy or suggest(name, self.names)
             raise DataError(f"{self.source} has no column {name!r}; {remedy}")
         if len(found) > 1:
             raise DataError(
@@ -105,7 +106,7 @@ class Table:
     ) -> Values:
         """A column as it is or, given a `kind`, as that kind. "text" types it from its cells."""
         at = self.position(name)
-        with self._blaming(name):
+        with self.blaming(name):
             return as_kind(self.read(at, kind, spelling or {}), kind, spelling or {})
 
     def plain_form(self, name: str) -> Form | None:
@@ -117,7 +118,7 @@ class Table:
         if not self.batches:
             return None
         at = self.position(name)
-        with self._blaming(name):
+        with self.blaming(name):
             forms = [Form.of(it.head.read(at, None, {})) for it in self.batches if it.head]
             form = functools.reduce(Form.join, forms)
             is_evident = form.is_filled and all(it.kind == form.kind for it in forms)
@@ -126,7 +127,8 @@ class Table:
         return None if form.dtype is None else form
 
     @contextlib.contextmanager
-    def _blaming(self, name: str) -> Iterator[None]:
+    def blaming(self, name: str) -> Iterator[None]:
+        """Adds the column's name, and any row's place, to an error."""
         try:
             yield
         except DataError as error:

@@ -53,7 +53,7 @@ def test_an_offset_is_as_if_subtracted_from_the_target(loss):
 
 def test_what_would_misread_an_offset_is_refused():
     for learner in (XGB(), XGB(loss="absolute"), Bagging(), AdaBoost()):
-        with pytest.raises(ek.SpecError, match=r"exposure: .* the loss poisson"):
+        with pytest.raises(ek.SpecError, match=r"exposure: .* loss to poisson"):
             ek.fit(learner, POLICIES, "claims", exposure="years", task="regression")
     with pytest.raises(ek.DataError, match="offset: it would move the std"):
         ek.fit(XGB(loss="normal"), POLICIES, "claims", offset="years")

@@ -56,6 +56,8 @@ def awkward_frame():
             "written": days.strftime("%d/%m/%Y"),
             "amount": [f"{it / 8 + 0.01}" for it in row % 200],
             "code": row // 700,
+            "order_id": rng.permutation(N_ROWS),
+            "shop_id": row % 2000,
             "weight": np.where(row < 512, 0, rng.random(N_ROWS)),
             "y": np.where(row < 2048, "no", rng.choice(["yes", "maybe"], N_ROWS)),
         }
@@ -107,7 +109,7 @@ def test_a_frame_is_prepared_as_the_whole(given, cuts, weight):
         "when": "date",
         "written": "date",
     }
-    assert list(whole[0].left_out) == ["id"]
+    assert list(whole[0].left_out) == ["id", "order_id"]
 
     def work(rows, share):
         return prepared(given(frame[rows]), roles, share, categorical="code")

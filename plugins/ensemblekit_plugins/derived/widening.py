@@ -64,16 +64,7 @@ def _beside(
 def one_above_other(upper: Any, lower: Any) -> Any:
     """Two tables' values as one's. Only `upper` may be in batches, and then stays so."""
     if isinstance(upper, ek.BatchedMatrix):
-        n_rows = upper.shape[0]
-
-        def read(rows: Any, places: Sequence[int]) -> ek.Array:
-            is_slice = isinstance(rows, slice)
-            if (rows.start if is_slice else rows[0]) < n_rows:
-                return upper.read(rows, places)
-            own = slice(rows.start - n_rows, rows.stop - n_rows) if is_slice else rows - n_rows
-            return ek.Features(lower[own][:, places], ()).matrix
-
-        return ek.BatchedMatrix([*upper.bounds, n_rows + lower.shape[0]], upper.n_columns, read)
+        return upper.above(ek.Features(lower, ()).matrix)
     if isinstance(upper, np.ndarray) and isinstance(lower, np.ndarray):
         return np.concatenate([upper, lower])
     from scipy import sparse

@@ -73,7 +73,9 @@ def _encode(
 ) -> None:
     for column in range(len(codes)):
         own, out = edges[bounds[column] : bounds[column + 1]], codes[column]
-        out[:] = _code(own, 0.0)
+        of_zero = _code(own, 0.0)
+        for row in range(len(out)):  # a loop vectorizes, and assigning to a slice does not
+            out[row] = of_zero
         for cell in range(starts[column], starts[column + 1]):
             value = values[cell]
             out[rows[cell]] = _code(own, value) if value == value else len(own)
