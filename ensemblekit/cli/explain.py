@@ -1,16 +1,18 @@
 """The `explain`, `importance` and `dependence` commands."""
 
+import functools
 import itertools
 import json
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ensemblekit.cli import options
+from ensemblekit.cli.batches import map_batches
 from ensemblekit.cli.console import show, show_table, tell
-from ensemblekit.files.reading import DataFile, TextFormat
+from ensemblekit.files.reading import Batch, DataFile, TextFormat
 from ensemblekit.loading import load
+from ensemblekit.tables.sources import open_table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,24 +43,22 @@ def explain(
     from ensemblekit.files import reasons, writing
 
     options.check_output(output, model_path, data)
-    model = load(model_path, threads=threads)
+    model, tell_once = load(model_path, threads=threads), functools.cache(tell)
 
-    def frames() -> Iterator["pl.DataFrame"]:
-        for at, batch in enumerate(DataFile(data, text_format).batches()):
-            found = model.explain(
-                batch.table, samples=samples, seed=seed, offset=offset, exposure=exposure
-            )
-            raw = model.raw_predict(batch.table, offset=offset, exposure=exposure)
-            frame = reasons.top_reasons(model, batch, raw, found, top, label, keep or ())
-            if at == 0:
-                how = "exact" if found.method == "exact" else "estimated by sampling"
-                tell(f"Contributions to the {found.scale}, {how}.")
-            yield frame
+    def frame_of(batch: Batch) -> "pl.DataFrame":
+        roles: dict[str, Any] = {"offset": offset, "exposure": exposure}
+        found = model.explain(batch.table, samples=samples, seed=seed, **roles)
+        raw = model.raw_predict(batch.table, **roles)
+        frame = reasons.top_reasons(model, batch, raw, found, top, label, keep or ())
+        how = "exact" if found.method == "exact" else "estimated by sampling"
+        tell_once(f"Contributions to the {found.scale}, {how}.")
+        return frame
 
-    writing.write(frames(), output)
+    writing.write(map_batches(None, frame_of, DataFile(data, text_format), model), output)
 
 
 @options.with_text_options
+@options.with_row_options
 def importance(
     model_path: options.ModelPath,
     data: options.DataPath,
@@ -68,24 +68,20 @@ def importance(
     ] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Shuffles of each column.")] = 5,
     seed: options.Seed = 0,
-    weight: options.Weight = None,
-    offset: options.Offset = None,
-    exposure: options.Exposure = None,
     as_json: options.AsJson = False,
     threads: options.Threads = None,
     *,
+    roles: dict[str, Any],
     text_format: TextFormat,
 ) -> None:
     """Show how much worse a model scores when each column is shuffled."""
     found = load(model_path, threads=threads).permutation_importance(
-        DataFile(data, text_format).whole(),
+        open_table(data, text_format, in_batches=False),
         options.target_of(target),
         metric=metric,
         n_repeats=repeats,
         seed=seed,
-        sample_weight=weight,
-        offset=offset,
-        exposure=exposure,
+        **roles,
     )
     spreads = dict(zip(found.feature_names, found.std.tolist(), strict=True))
     rows = [(name, mean, spreads[name]) for name, mean in found.importances().items()]
@@ -98,6 +94,7 @@ def importance(
 
 
 @options.with_text_options
+@options.with_row_options
 def dependence(
     model_path: options.ModelPath,
     data: options.DataPath,
@@ -105,24 +102,20 @@ def dependence(
     grid: Annotated[int, typer.Option(min=2, help="The most values to try in a column.")] = 20,
     max_rows: Annotated[int, typer.Option(min=1, help="The most rows to average over.")] = 2000,
     seed: options.Seed = 0,
-    weight: options.Weight = None,
-    offset: options.Offset = None,
-    exposure: options.Exposure = None,
     as_json: options.AsJson = False,
     threads: options.Threads = None,
     *,
+    roles: dict[str, Any],
     text_format: TextFormat,
 ) -> None:
     """Show the mean prediction as one column, or a pair, is set to each of its values."""
     found = load(model_path, threads=threads).partial_dependence(
-        DataFile(data, text_format).whole(),
+        open_table(data, text_format, in_batches=False),
         columns,
         grid=grid,
         max_rows=max_rows,
         seed=seed,
-        sample_weight=weight,
-        offset=offset,
-        exposure=exposure,
+        **roles,
     )
     grids = [[it if it == it else None for it in values.tolist()] for values in found.grids]
     if as_json:

@@ -115,6 +115,13 @@ def _fit_keywords(
     return {**roles, **columns, **others, "seed": seed, "threads": threads}
 
 
+def _row_keywords(
+    *, weight: Weight = None, offset: Offset = None, exposure: Exposure = None
+) -> dict[str, Any]:
+    """As a model's methods name them."""
+    return {"sample_weight": weight, "offset": offset, "exposure": exposure}
+
+
 def _selection_keywords(
     *,
     folds: Annotated[int, typer.Option(help="How many parts to hold out in turn.")] = 5,
@@ -142,6 +149,7 @@ def _selection_keywords(
 
 with_text_options = option_group("text_format", _text_format)
 with_fit_options = option_group("fitting", _fit_keywords)
+with_row_options = option_group("roles", _row_keywords)
 with_selection_options = option_group("selecting", _selection_keywords)
 
 

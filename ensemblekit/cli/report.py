@@ -1,17 +1,19 @@
 """The `report` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ensemblekit.cli import options
 from ensemblekit.cli.console import tell
-from ensemblekit.files.reading import DataFile, TextFormat
+from ensemblekit.files.reading import TextFormat
 from ensemblekit.loading import load
+from ensemblekit.tables.sources import open_table
 
 
 @options.with_text_options
+@options.with_row_options
 def report(
     model_path: options.ModelPath,
     data: options.DataPath,
@@ -20,26 +22,22 @@ def report(
     ],
     title: Annotated[str | None, typer.Option(help="The page's heading.")] = None,
     target: options.Target = None,
-    weight: options.Weight = None,
-    offset: options.Offset = None,
-    exposure: options.Exposure = None,
     group: options.Group = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
     *,
+    roles: dict[str, Any],
     text_format: TextFormat,
 ) -> None:
     """Write one offline HTML page on a model and how it does on a data file."""
     options.check_output(output, model_path, data)
     load(model_path, threads=threads).report(
-        DataFile(data, text_format).whole(),
+        open_table(data, text_format, in_batches=False),
         options.target_of(target),
         path=output,
         title=title,
         seed=seed,
-        sample_weight=weight,
-        offset=offset,
-        exposure=exposure,
         group=group,
+        **roles,
     )
     tell(f"saved {output}")

@@ -101,3 +101,14 @@ def test_an_imported_model_works_with_the_other_commands(run):
     assert json.loads(run("evaluate", "model.ek", "a.csv", "--target", "y", "--json"))["auc"] > 0.99
     assert 'library = "LightGBM"' in run("inspect", "model.ek")
     assert "no known format" in run("import", "a.csv", "-o", "other.ek", fails=True)
+
+
+@pytest.mark.parametrize("command", [["explain"], ["importance"], ["dependence", "island"]])
+def test_a_folder_of_parquet_files_gives_what_one_file_does(run, command):
+    penguins = ek.read_table(PENGUINS)
+    saved(BOOSTER, penguins, "species")
+    Path("parts").mkdir()
+    for name, rows in {"all": penguins, "parts/a": penguins[:99], "parts/b": penguins[99:]}.items():
+        rows.write_parquet(f"{name}.parquet")
+    name, *rest = command
+    assert run(name, "model.ek", "parts", *rest) == run(name, "model.ek", "all.parquet", *rest)
