@@ -8,9 +8,11 @@ from threadpoolctl import threadpool_info
 
 import ensemblekit as ek
 from ensemblekit_plugins import XGB, Bagging, GradientBoosting, Linear
+from ensemblekit_plugins.linear import design
 from tests.plugins.ensemble_parts import JOBS, answers, few_valued, some_weights
 
-pytestmark = pytest.mark.filterwarnings("error")
+# Newer releases of scikit-learn deprecate the only spelling of the penalty that older ones take.
+pytestmark = pytest.mark.filterwarnings("error", "ignore::FutureWarning:sklearn")
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -51,6 +53,17 @@ def test_units_do_not_matter(scale, shift):
     moved = X * scale + shift
     rescaled = ek.fit(Linear(), moved, y * scale + shift).predict(moved)
     assert_allclose((rescaled - shift) / scale, ek.fit(Linear(), X, y).predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_blocks_of_rows_and_threads_change_nothing(job, monkeypatch):
+    X, y, task = few_valued(job)
+    X[::11, 1] = np.nan
+    whole = ek.fit(Linear(), X, y, task=task, categorical=[2])
+    monkeypatch.setattr(design, "_BLOCK_ROWS", 17)
+    one, three = (ek.fit(Linear(), X, y, task=task, categorical=[2], threads=it) for it in (1, 3))
+    assert_array_equal(answers(one, X), answers(three, X))
+    assert_allclose(answers(one, X), answers(whole, X), atol=1e-7)
 
 
 def test_odd_values_get_sensible_answers():

@@ -1,20 +1,25 @@
-"""The training rows as a linear model's terms. Categories and sparse columns are never expanded.
+"""The training rows as a linear model's terms, in blocks that stay in the cache.
 
 The terms are the intercept, the standardized numbers, a flag for each number that is ever missing,
 and then each category's levels. A missing number counts as the column's mean.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.linear.model import AS_IF_INFINITE, Layout, LinearModel
+from ensemblekit_plugins.linear.block import Block
+from ensemblekit_plugins.linear.model import Layout, LinearModel
+from ensemblekit_plugins.linear.standardizing import standardize
 from ensemblekit_plugins.machinery.minimizing import Scaling
 
 _MOST_TERMS_TO_INVERT = 1000
 _MOST_FLAGS = 250
-_BLOCK_ROWS = 2**11
+_BLOCK_ROWS = 2**13
+_MOST_BLOCK_ROWS = 2**16
+_SUMS_AT_ONCE = 32
 
 
 class Design:
@@ -23,83 +28,56 @@ class Design:
     def __init__(self, features: ek.TrainingFeatures) -> None:
         counts = np.ones(features.n_rows) if features.repeats is None else features.repeats
         self._layout, self._is_sparse = Layout.of(features.columns), features.is_sparse
-        self._total = float(counts.sum())
-        numbers = features.values[:, self._layout.numbers].astype(np.float64)
-        self._numbers: Any = numbers.tocsc() if self._is_sparse else np.asfortranarray(numbers)
-        self._means, self._spreads, self._lows, self._highs = np.zeros((4, numbers.shape[1]))
-        gaps = [self._standardize(column, counts) for column in range(numbers.shape[1])]
-        self._gappy = np.flatnonzero([0 < len(rows) < features.n_rows for rows in gaps])
-        self._gaps = [gaps[column] for column in self._gappy]
-        self._units = np.where(self._spreads > 0, self._spreads, np.inf)
-        # Sparse columns keep their zeros, so they are centred in each product instead.
-        self._centers = self._means / self._units * self._is_sparse
+        numbers = _own_copy(features, self._layout.numbers)
+        self._gappy, gaps = _gaps_in(numbers)
+        self._summary = means, spreads, _, _ = standardize(numbers, counts)
+        self._units = np.where(spreads > 0, spreads, np.inf)
+        self._first_gap = 1 + len(means)
+        self._first_level = self._first_gap + len(gaps)
+        self.n_terms = self._first_level + self._layout.n_levels
         codes = ek.Features(features.values[:, self._layout.categories], ()).matrix
         levels = np.fmin(codes, self._layout.sizes).astype(np.intp) + self._layout.firsts
-        self._levels = levels.T.copy()
-        self._first_gap = 1 + numbers.shape[1]
-        self._first_level = self._first_gap + len(self._gaps)
-        self.n_terms = self._first_level + self._layout.n_levels
+        # Each block costs a pass over the terms, so it should have as many rows as those.
+        size = max(_BLOCK_ROWS, min(self.n_terms, _MOST_BLOCK_ROWS))
+        self.rows = [slice(first, first + size) for first in range(0, features.n_rows, size)]
+        self._blocks = [
+            Block(
+                numbers=numbers[rows],
+                centers=means / self._units * self._is_sparse,
+                gaps=[
+                    it[slice(*it.searchsorted([rows.start, rows.stop]))] - rows.start for it in gaps
+                ],
+                levels=np.ascontiguousarray(levels[rows].T) + self._first_level,
+                n_terms=self.n_terms,
+            )
+            for rows in self.rows
+        ]
 
-    def _standardize(self, column: int, counts: ek.Floats) -> ek.Integers:
-        """Scale one column in place, and return the rows where it is missing."""
-        if self._is_sparse:
-            stored = slice(*self._numbers.indptr[column : column + 2])
-            values, rows = self._numbers.data[stored], self._numbers.indices[stored]
-        else:
-            values, rows = self._numbers[:, column], np.arange(len(counts))
-        known = (np.abs(values) <= AS_IF_INFINITE) & (counts[rows] > 0)
-        seen, weights = values[known], counts[rows[known]]
-        if self._is_sparse and (n_zeros := self._total - counts[rows].sum()) > 1e-12 * self._total:
-            seen, weights = np.append(seen, 0.0), np.append(weights, n_zeros)
-        missing = np.isnan(values)
-        if len(seen):
-            low, high = self._lows[column], self._highs[column] = seen.min(), seen.max()
-            mean = self._means[column] = (seen * weights).sum() / weights.sum()
-            if low < high:  # in units of the range, so that squares cannot overflow
-                variance = (np.square((seen - mean) / (high - low)) * weights).sum() / weights.sum()
-                self._spreads[column] = np.sqrt(variance) * (high - low)
-        values[missing] = self._means[column]
-        values.clip(self._lows[column], self._highs[column], out=values)
-        values -= 0.0 if self._is_sparse else self._means[column]
-        values /= self._spreads[column] or np.inf
-        return np.asarray(rows[missing])
+    def summed(self, term: Callable[[Block, int], ek.Floats], context: ek.Context) -> ek.Floats:
+        """`term(block, its number)` over the blocks, added in their order on any threads."""
+        total: Any = 0.0
+        for first in range(0, len(self.rows), _SUMS_AT_ONCE):
+            some = range(len(self.rows))[first : first + _SUMS_AT_ONCE]
+            total = sum(context.map(lambda at: term(self._blocks[at], at), some), total)
+        return np.asarray(total)
 
-    def times(self, weights: ek.Floats) -> ek.Floats:
-        """(terms, k) weights to (rows, k) scores."""
-        slopes = weights[1 : self._first_gap]
-        scores: ek.Floats = self._numbers @ slopes + (weights[0] - self._centers @ slopes)
-        for rows, weight in zip(self._gaps, weights[self._first_gap :], strict=False):
-            scores[rows] += weight
-        for levels in self._levels:
-            scores += weights[self._first_level :].take(levels, axis=0)
-        return scores
-
-    def transposed_times(self, per_row: ek.Floats) -> ek.Floats:
-        """(rows, k) values to each term's (terms, k) sum of them."""
-        sums = np.zeros((self.n_terms, per_row.shape[1]))
-        sums[0] = per_row.sum(axis=0)
-        sums[1 : self._first_gap] = self._numbers.T @ per_row - np.outer(self._centers, sums[0])
-        for term, rows in enumerate(self._gaps, self._first_gap):
-            sums[term] = per_row[rows].sum(axis=0)
-        for values, totals in zip(per_row.T, sums[self._first_level :].T, strict=True):
-            for levels in self._levels:
-                totals += np.bincount(levels, values, len(totals))
-        return sums
-
-    def inverse_curvature(self, curvatures: ek.Floats, penalties: ek.Floats) -> Scaling:
+    def inverse_curvature(
+        self, curvatures: ek.Floats, penalties: ek.Floats, context: ek.Context
+    ) -> Scaling:
         """Exact among the weightiest terms, however correlated, and diagonal for the rest."""
-        diagonal = self.transposed_times(curvatures[:, None])  # a flag is its own square
+        parts = [curvatures[rows] for rows in self.rows]
+        # A flag is its own square.
+        diagonal = self.summed(lambda it, at: it.transposed_times(parts[at][:, None]), context)
         diagonal[: self._first_gap] = diagonal[0]
         diagonal += penalties[:, None]
-        n_flags = _MOST_TERMS_TO_INVERT - self._first_gap
+        n_flags = min(_MOST_FLAGS, _MOST_TERMS_TO_INVERT - self._first_gap)
         if self._is_sparse or n_flags < 0:
             return lambda gradient: gradient / diagonal
-        flags = (-diagonal[self._first_gap :, 0]).argsort(kind="stable")[
-            : min(n_flags, _MOST_FLAGS)
-        ]
+        flags = (-diagonal[self._first_gap :, 0]).argsort(kind="stable")[:n_flags]
         terms = np.append(np.arange(self._first_gap), flags + self._first_gap)
         ridge = np.diag(penalties[terms] + 1e-10 * diagonal[0])  # so that it is never singular
-        inverse = np.linalg.inv(self._gram(terms, curvatures) + ridge)
+        gram = self.summed(lambda it, at: it.gram(terms, parts[at]), context)
+        inverse = np.linalg.inv(gram + ridge)
 
         def scale(gradient: ek.Floats) -> ek.Floats:
             scaled = gradient / diagonal
@@ -107,23 +85,6 @@ class Design:
             return scaled
 
         return scale
-
-    def _gram(self, terms: ek.Integers, curvatures: ek.Floats) -> ek.Floats:
-        """The weighted products of these terms, which start with the intercept and the numbers."""
-        places = np.full(self.n_terms, len(terms))  # other flags go to a spare column
-        places[terms] = np.arange(len(terms))
-        gram = np.zeros((len(terms) + 1, len(terms) + 1))
-        for first in range(0, len(curvatures), _BLOCK_ROWS):
-            rows = slice(first, first + _BLOCK_ROWS)
-            block = np.zeros((len(curvatures[rows]), len(gram)))
-            block[:, 0], block[:, 1 : self._first_gap] = 1.0, self._numbers[rows]
-            for term, gaps in enumerate(self._gaps, self._first_gap):
-                inside = slice(*gaps.searchsorted([rows.start, rows.stop]))
-                block[gaps[inside] - first, places[term]] = 1.0
-            block[np.arange(len(block)), places[self._levels[:, rows] + self._first_level]] = 1.0
-            block *= np.sqrt(curvatures[rows, None])
-            gram += block.T @ block
-        return gram[:-1, :-1]
 
     def model(self, weights: ek.Floats, start: ek.Floats, loss: ek.Loss) -> LinearModel:
         """The model of these weights, in the features' own units."""
@@ -134,7 +95,24 @@ class Design:
             slopes=weights[1 : self._first_gap] / self._units[:, None],
             if_missing=if_missing,
             level_weights=weights[self._first_level :],
-            summary=np.array([self._means, self._spreads, self._lows, self._highs]),
+            summary=self._summary,
             level_counts=self._layout.level_counts,
             loss=loss,
         )
+
+
+def _own_copy(features: ek.Features, columns: ek.Integers) -> Any:
+    some = features.values[:, slice(None) if len(columns) == len(features.columns) else columns]
+    return some.astype(np.float64) if features.is_sparse else some.astype(np.float64, order="C")
+
+
+def _gaps_in(numbers: Any) -> tuple[ek.Integers, list[ek.Integers]]:
+    """The columns that are missing in some rows but not in all, and those rows."""
+    is_missing = numbers != numbers  # unlike isnan, this also takes a sparse matrix
+    if not is_missing.shape[1] or not is_missing.max():
+        return np.zeros(0, int), []
+    rows, columns = is_missing.nonzero()
+    counts = np.bincount(columns)
+    by_column = np.split(rows[columns.argsort(kind="stable")], counts.cumsum())
+    gappy = np.flatnonzero((counts > 0) & (counts < numbers.shape[0]))
+    return gappy, [by_column[column] for column in gappy]

@@ -5,6 +5,7 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.linear.blas import single_threaded
+from ensemblekit_plugins.linear.block import Block
 from ensemblekit_plugins.linear.design import Design
 from ensemblekit_plugins.losses import default_loss
 from ensemblekit_plugins.machinery.members import Constant
@@ -33,12 +34,19 @@ class Linear(ek.Learner):
         penalties = np.full(design.n_terms, self.alpha)
         penalties[0] = 0.0
 
+        parts = [labels.take(np.arange(*rows.indices(labels.n_rows))) for rows in design.rows]
+
         def cost(weights: ek.Floats) -> tuple[float, ek.Floats]:
-            value, gradients = total_loss(loss, labels, start + design.times(weights))
-            pull = penalties[:, None] * weights
-            return value + (pull * weights).sum() / 2, design.transposed_times(gradients) + pull
+            values = np.empty(len(parts))
+
+            def gradient_of(block: Block, at: int) -> ek.Floats:
+                values[at], slopes = total_loss(loss, parts[at], start + block.times(weights))
+                return block.transposed_times(slopes)
+
+            gradient, pull = design.summed(gradient_of, context), penalties[:, None] * weights
+            return values.sum() + (pull * weights).sum() / 2, gradient + pull
 
         curvatures = labels.row_weights() * (0.25 / len(start) if labels.n_classes else 1.0)
-        scale = design.inverse_curvature(curvatures, penalties)
+        scale = design.inverse_curvature(curvatures, penalties, context)
         weights = minimize(cost, np.zeros((design.n_terms, len(start))), scale, context)
         return design.model(weights, start, loss)

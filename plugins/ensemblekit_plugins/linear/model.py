@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,25 @@ from ensemblekit_plugins.kernels import kernel
 NUMERIC = -1
 AS_IF_INFINITE = 1e150  # sums of larger numbers could overflow
 _EVERY_COLUMN = np.empty(0, np.int64)
+
+
+class Cells(NamedTuple):
+    """Rows in CSR form. For a dense matrix, `columns` is empty."""
+
+    values: ek.Floats
+    starts: ek.Integers
+    columns: ek.Integers
+
+
+def cells_of(matrix: Any) -> Cells:
+    """The values are the matrix's own, if it is of writable float64 in C order."""
+    if isinstance(matrix, np.ndarray):
+        values, columns = matrix, _EVERY_COLUMN
+        starts = np.arange(len(matrix) + 1) * matrix.shape[1]
+    else:
+        values, starts, columns = matrix.data, matrix.indptr, matrix.indices
+    floats = np.require(values, np.float64, ["C", "W"]).ravel()
+    return Cells(floats, starts.astype(np.int64), columns.astype(np.int64))
 
 
 class Layout:
@@ -62,13 +81,9 @@ class LinearModel(ek.Predictor):
         )
 
     def predict(self, features: ek.Features) -> ek.Floats:
-        values, scores = features.values, np.empty((features.n_rows, len(self.intercept)))
-        if features.is_sparse:
-            starts, columns = (it.astype(np.int64) for it in (values.indptr, values.indices))
-            values = values.data
-        else:
-            starts, columns = np.arange(len(values) + 1) * values.shape[1], _EVERY_COLUMN
-        _score(values.astype(np.float64, order="C").ravel(), starts, columns, self._terms, scores)
+        values = features.values if features.is_sparse else features.matrix
+        scores = np.empty((features.n_rows, len(self.intercept)))
+        _score(cells_of(values), self._terms, scores)
         return self.loss.inverse_link(scores)
 
     def importances(self, n_columns: int) -> ek.Floats:
@@ -122,10 +137,9 @@ class _Terms(NamedTuple):
 
 
 @kernel
-def _score(
-    values: ek.Floats, starts: ek.Integers, columns: ek.Integers, terms: _Terms, scores: ek.Floats
-) -> None:
-    """Rows in CSR form. A zero adds nothing, so dense and sparse twins round alike."""
+def _score(cells: Cells, terms: _Terms, scores: ek.Floats) -> None:
+    """A zero adds nothing, so dense and sparse twins round alike."""
+    values, starts, columns = cells
     for row in range(len(scores)):
         for output in range(scores.shape[1]):
             scores[row, output] = terms.base[output]

@@ -14,7 +14,7 @@ Scaling: TypeAlias = Callable[[ek.Floats], ek.Floats]
 
 _MAX_ITERATIONS = 2000
 _MEMORY = 12
-_TOLERANCE = 1e-11  # of the cost at the start, so no scale is assumed
+_TOLERANCE = 1e-9  # of the cost at the start, so no scale is assumed
 
 
 def minimize(cost: Cost, start: ek.Floats, scale: Scaling, context: ek.Context) -> ek.Floats:
