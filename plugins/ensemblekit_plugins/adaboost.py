@@ -13,6 +13,8 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.combiners import Median, Vote
+from ensemblekit_plugins.kernels import kernel
+from ensemblekit_plugins.kernels.exponential import exp
 from ensemblekit_plugins.losses.links import softmax_in_place
 from ensemblekit_plugins.machinery.committee import (
     Committee,
@@ -91,10 +93,14 @@ class AdaBoost(Sequential):
         weights = labels.row_weights()
         repeats = weights if labels.repeats is None else labels.repeats
         total, n_choices, weight_so_far = weights.sum(), labels.n_classes or 2, 0.0
+        misses, find_misses = (
+            np.empty(len(weights)),
+            _wrong_class if labels.n_classes else _distance,
+        )
         for index in context.rounds(self.n_estimators):
             member = train(self.learner, features, labels, context.child(index))
-            misses = _wrong_class(member, labels) if labels.n_classes else _distance(member, labels)
-            error = float((weights * misses).sum() / total)
+            find_misses(member, labels, misses)
+            error = float(np.einsum("i,i", weights, misses) / total)  # BLAS's sums vary by threads
             if error == 0:  # its weight would be infinite, so it outvotes all the others
                 yield member, error, weight_so_far + math.log(n_choices * (repeats.sum() + 1)) / 2
                 return
@@ -108,7 +114,8 @@ class AdaBoost(Sequential):
             weight = self.learning_rate * log_odds / 2
             weight_so_far += weight
             yield member, error, weight
-            weights = weights * np.exp(2 * weight * (misses - 1.0))  # at most 1, so no overflow
+            weights = np.array(weights)  # a member may have kept its own
+            _shrink_hits(weights, misses, 2 * weight)
             weights /= weights.sum()
             weights *= total
             labels = attrs.evolve(labels, weights=weights, repeats=repeats)
@@ -130,20 +137,33 @@ def _usual_metric(labels: ek.Labels) -> str:
     return "auc" if has_auc else "accuracy"
 
 
-def _wrong_class(member: Trained, labels: ek.Labels) -> ek.Array:
-    return np.asarray(member.answers.argmax(axis=1).take(member.leaves) != labels.y)
+def _wrong_class(member: Trained, labels: ek.Labels, misses: ek.Floats) -> None:
+    leaves, y = (np.require(it, np.int32, ["C", "W"]) for it in (member.leaves, labels.y))
+    _compare(member.answers.argmax(axis=1), leaves, y, misses)
 
 
-def _distance(member: Trained, labels: ek.Labels) -> ek.Floats:
+@kernel
+def _compare(choices: ek.Integers, leaves: ek.Integers, y: ek.Integers, misses: ek.Floats) -> None:
+    for row in range(len(misses)):
+        misses[row] = choices[np.uint32(leaves[row])] != y[row]
+
+
+@kernel
+def _shrink_hits(weights: ek.Floats, misses: ek.Floats, log_factor: float) -> None:
+    """That is the same as raising the misses, but cannot overflow."""
+    for row in range(len(weights)):
+        weights[row] *= exp(log_factor * (misses[row] - 1.0))
+
+
+def _distance(member: Trained, labels: ek.Labels, misses: ek.Floats) -> None:
     """Each row's absolute error over the largest. Rows outside the sample have none."""
     y = labels.as_matrix()
     distances = np.abs(member.answers.take(member.leaves, axis=0) - y).sum(axis=1)
     if labels.weights is not None:
         distances *= labels.weights > 0
     worst = distances.argmax()
-    if distances[worst] <= 8 * np.spacing(np.abs(y[worst]).sum()):
-        return np.zeros(len(y))
-    return np.asarray(distances / distances[worst])
+    is_exact = distances[worst] <= 8 * np.spacing(np.abs(y[worst]).sum())
+    np.divide(distances, np.inf if is_exact else distances[worst], out=misses)
 
 
 def _hint_to_deepen(labels: ek.Labels) -> None:

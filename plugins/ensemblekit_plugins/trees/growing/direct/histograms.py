@@ -9,19 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.kernels import aligned_zeros, inline, subroutine
+from ensemblekit_plugins.kernels import aligned_zeros, hot_loop, inline, subroutine
 from ensemblekit_plugins.kernels.primitives import (
     Pointer,
     Record,
     as_int,
     at,
 )
+from ensemblekit_plugins.kernels.vectors import load, repeat, store
 from ensemblekit_plugins.trees.growing.direct.cells import (
     GRADIENT,
     HEAD,
     HESSIAN,
     Tallies,
-    add_cell,
 )
 from ensemblekit_plugins.trees.growing.frontier import last_bin_up_to, random_fraction
 from ensemblekit_plugins.trees.growing.state import Sapling, new_record, record
@@ -51,7 +51,6 @@ def new_histograms(tree: Sapling, cell_size: int, is_sparse: bool, board: ek.Arr
     count = min(_MOST_HISTOGRAMS, _MOST_BYTES // (n_bins * cell_size * 8))
     count *= share >= _LEAST_SHARE_OF_COLUMNS and not is_sparse
     least_rows = max(64, int(_ROWS_PER_BIN * n_bins / tree.settings["max_features"]))
-    least_rows *= 1 + int(tree.settings["random_splits"])  # whose rows are quicker to tally
     pool = aligned_zeros((int(count), n_bins, cell_size), np.float64)
     return Histograms(new_record(_JOB), pool, first_bins, np.arange(count), least_rows, board)
 
@@ -62,53 +61,67 @@ def cells_of(tree: Sapling, kept: Histograms, node: int, column: int) -> Pointer
     return at(kept.pool, first * kept.pool.shape[2])
 
 
-@subroutine
+@hot_loop
 def recall(tree: Sapling, work: Tallies, kept: Histograms, node: int, column: int) -> int:
     """What `tally` does, from the node's histogram."""
     source, size = cells_of(tree, kept, node, column), kept.pool.shape[2]
     about, present, count = tree.columns[column], at(work.present, 0), 0
+    if tree.settings.random_splits and not about.is_category:
+        return _recall_at_random(tree, work, source, size, column)
     for code in range(about.n_bins + 1):
         present[count] = code
         count += source[code * size + HESSIAN] > 0
     if count < 2:
         return 0
-    if tree.settings.random_splits and not about.is_category:
-        return _recall_at_random(tree, work, source, size, column, count)
     cells, own_size = at(work.cells, 0), work.node.cell_size
+    if size == HEAD:
+        for first in range(0, (about.n_bins + 1) * HEAD, HEAD):
+            store(at(cells, first), load(at(source, first), HEAD))
+        return count
     for place in range(count):
         code = as_int(present[place])
-        _add_kept_cell(work, at(cells, code * own_size), at(source, code * size), size)
+        _copy_cell(work, at(source, code * size), at(cells, code * own_size), size)
     return count
 
 
 @subroutine
-def _recall_at_random(
-    tree: Sapling, work: Tallies, source: Pointer, size: int, column: int, count: int
-) -> int:
+def _recall_at_random(tree: Sapling, work: Tallies, source: Pointer, size: int, column: int) -> int:
     """The bins on each side of a random cut become one."""
     present, missing = at(work.present, 0), tree.columns[column].n_bins
-    high = as_int(present[count - 1 - (present[count - 1] == missing)])
-    last_left = last_bin_up_to(tree, column, as_int(present[0]), high, random_fraction(tree))
-    n_merged = 0
-    for place in range(count):
-        code = as_int(present[place])
-        merged = missing if code == missing else last_left + (code > last_left)
-        cell = at(work.cells, merged * work.node.cell_size)
-        present[n_merged] = merged
-        n_merged += n_merged == 0 or present[n_merged - 1] != merged
-        _add_kept_cell(work, cell, at(source, code * size), size)
-    return n_merged
+    low, high, has_missing = 0, missing - 1, source[missing * size + HESSIAN] > 0
+    while low < missing and source[low * size + HESSIAN] == 0:
+        low += 1
+    while high > low and source[high * size + HESSIAN] == 0:
+        high -= 1
+    if low > high or (low == high and not has_missing):
+        return 0
+    cut, count = last_bin_up_to(tree, column, low, high, random_fraction(tree)), 0
+    for code, start, stop in (
+        (cut, low, cut),
+        (cut + 1, cut + 1, high),
+        (missing, missing, missing - 1 + has_missing),
+    ):
+        if start <= stop:
+            for first in range(0, size, 4):
+                sums = repeat(0.0, 4)
+                for other in range(start, stop + 1):
+                    sums = sums + load(at(source, other * size + first), 4)
+                store(at(work.left, first), sums)
+            _copy_cell(work, at(work.left, 0), at(work.cells, code * work.node.cell_size), size)
+            present[count], count = code, count + 1
+    return count
 
 
 @inline
-def _add_kept_cell(work: Tallies, cell: Pointer, source: Pointer, size: int) -> None:
+def _copy_cell(work: Tallies, source: Pointer, cell: Pointer, size: int) -> None:
     """The node has channels only for the classes that are in it, and none if those are two."""
     if size == HEAD or work.outputs.shape[1]:
-        add_cell(cell, source, size)
+        for first in range(0, size, 4):
+            store(at(cell, first), load(at(source, first), 4))
         return
-    class_of, gradient = at(work.class_of, 0), cell[GRADIENT]
-    add_cell(cell, source, HEAD)
+    class_of = at(work.class_of, 0)
+    store(cell, load(source, HEAD))
     if work.node.n_channels == 0:
-        cell[GRADIENT] = gradient - source[HEAD + max(class_of[0], class_of[1])]
+        cell[GRADIENT] = -source[HEAD + max(class_of[0], class_of[1])]
     for channel in range(work.node.n_channels):
-        cell[HEAD + channel] += source[HEAD + class_of[channel]]
+        cell[HEAD + channel] = source[HEAD + class_of[channel]]
