@@ -189,8 +189,12 @@ def _refitted(
         "validation_loss": loss * problem.unit * problem.unit,
         "boosters": [booster.to_spec() for booster in boosters],
         "weights": weights[chosen],
-        "sharpness": sharpness,
+        "rounds": sum(booster.n_estimators for booster in boosters),
     }
+    if len(boosters) == 1:
+        findings["learning_rate"] = boosters[0].learning_rate
+    if isinstance(problem.loss, Softmax):
+        findings["sharpness"] = sharpness
     return merged(fits, problem.features.columns, findings)
 
 

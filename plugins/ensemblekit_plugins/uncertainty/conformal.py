@@ -8,11 +8,13 @@ import attrs
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.losses import Gamma, Poisson, Tweedie
 from ensemblekit_plugins.machinery.compatibility import require_estimates, task_of
 from ensemblekit_plugins.machinery.members import width_of
 from ensemblekit_plugins.uncertainty.wrapper import Wrapped, Wrapper
 
 _LEAST_SPREAD = 0.1  # of the mean error, so that no interval shrinks to nothing
+_LEAST_CENTER = 1e-150
 
 
 @ek.part("conformal")
@@ -28,7 +30,7 @@ class Conformal(Wrapper):
         default=False, doc="Hold out the latest rows: by this column, or by row order if true."
     )
     spread: ek.Learner | None = ek.setting(
-        default=None, doc="Learns where errors are large. Omitted: all intervals are equally wide."
+        default=None, doc="Learns where errors are large. Omitted: the loss's own variance decides."
     )
 
     def __attrs_post_init__(self) -> None:
@@ -47,7 +49,11 @@ class Conformal(Wrapper):
         training = labels.sampled(train)
         place = attrs.evolve(context.child(0), progress=context.progress)
         model = self.learner.fit(features, training, place)
-        errors = np.abs(model.predict_all(features, context) - labels.as_matrix())
+        centers, loss = model.predict_all(features, context), self.implied_loss()
+        power = 0.0
+        if isinstance(loss, Poisson | Gamma | Tweedie) and not self.spread:
+            power = loss.variance_power() / 2
+        errors = np.abs(centers - labels.as_matrix()) / _sizes(centers, power)
         spread = self._fit_spread(features, training, errors, context.child(1))
         if spread:
             errors /= spread.predict_all(features, context)
@@ -58,7 +64,8 @@ class Conformal(Wrapper):
             errors=np.take_along_axis(errors[held], order, axis=0),
             # The row to be predicted counts as one more, whose error may be the largest of all.
             coverages=weights[order].cumsum(axis=0) / (weights.sum() + weights.mean()),
-            limits=_limits(self.implied_loss(), labels),
+            limits=_limits(loss, labels),
+            power=power,
         )
 
     def _fit_spread(
@@ -75,6 +82,11 @@ class Conformal(Wrapper):
         typical = np.average(errors, axis=0, weights=labels.weights)
         least = np.where(typical > 0, _LEAST_SPREAD * typical, 1.0)
         return Spread(model=self.spread.fit(features, sizes, context), least=least)
+
+
+def _sizes(centers: ek.Floats, power: float) -> ek.Floats:
+    """In proportion to the errors that the loss expects around these predictions."""
+    return np.maximum(centers, _LEAST_CENTER) ** power
 
 
 @np.errstate(all="ignore")
@@ -112,6 +124,8 @@ class ConformalModel(Wrapped):
     coverages: ek.Floats
     limits: ek.Floats | None = None
     """(2, outputs): the least and the most that a target can be."""
+    power: float = 0.0
+    """The errors are in units of the prediction to this power."""
 
     def predict(self, features: ek.Features) -> ek.Floats:
         return self.model.predict(features)
@@ -130,10 +144,10 @@ class ConformalModel(Wrapped):
                 f"coverage: {coverage} needs {needed} held-out rows, but the fit had "
                 f"{len(self.errors)}; ask for less, or raise calibration_fraction"
             )
-        margins = self.errors[places, np.arange(len(places))]
+        centers = self.predict(features)
+        margins = self.errors[places, np.arange(len(places))] * _sizes(centers, self.power)
         if self.spread:
             margins = margins * self.spread.predict(features)
-        centers = self.predict(features)
         bounds = np.stack([centers - margins, centers + margins], axis=-1)
         return bounds if self.limits is None else bounds.clip(*self.limits[..., None])
 
@@ -148,6 +162,8 @@ class ConformalModel(Wrapped):
             self.limits.shape != (2, *self.errors.shape[1:]) or np.isnan(self.limits).any()
         ):
             raise ValueError("the intervals need two limits for each output")
+        if not 0 <= self.power <= 1:
+            raise ValueError("the power of the prediction is not between 0 and 1")
         if not all(
             (np.diff(it, axis=0, prepend=0) >= 0).all() for it in (self.errors, self.coverages)
         ):

@@ -68,6 +68,18 @@ def test_bounds_stay_within_what_a_target_can_be(loss, tmp_path):
     assert covered(model, X[2000:], y[2000:], 0.9).mean() == pytest.approx(0.9, abs=0.04)
 
 
+def test_counts_are_covered_alike_at_any_exposure():
+    rng = np.random.default_rng(0)
+    X, exposure = rng.random((8000, 1)), rng.choice([1.0, 50.0], 8000)
+    y = rng.poisson(exposure * (20 + 20 * X[:, 0]))
+    learner = Conformal(learner=XGB(loss="poisson", learner=Tree(max_depth=2)))
+    model = ek.fit(learner, X[:4000], y[:4000], exposure=exposure[:4000])
+    lower, upper = model.predict_interval(X, exposure=exposure)
+    for size in (1, 50):
+        share = ((lower <= y) & (y <= upper))[4000:][exposure[4000:] == size].mean()
+        assert share == pytest.approx(0.9, abs=0.04)
+
+
 def test_what_cannot_be_promised_is_refused():
     X, y = fanning_out(50, 0)
     model = ek.fit(Conformal(learner=Tree()), X, y)
