@@ -69,10 +69,14 @@ def _optuna(X, y, options):
     study.optimize(objective, TRIALS)
 
 
-def _print(name, jobs, options):
-    if not options.jobs or any(word in name for word in options.jobs):
+def _is_chosen(name, options):
+    return not options.jobs or name in options.jobs
+
+
+def _print(name, X, jobs, options):
+    if _is_chosen(name, options):
         cells = [f"{seconds:.2f} s" for seconds in interleaved(jobs, options)]
-        print("|", " | ".join([name, *cells]), "|", flush=True)
+        print("|", " | ".join([f"{name}, {len(X):,} rows", *cells]), "|", flush=True)
 
 
 def selection(options):
@@ -84,78 +88,72 @@ def selection(options):
         X, y = _rows(n_rows, options)
         ours = functools.partial(ek.compare, spec, X, y, threads=threads)
         theirs = functools.partial(_cross_validate, X, y, options, threads)
-        _print(f"compare, {len(X):,} rows", [ours, theirs], options)
+        _print("compare", X, [ours, theirs], options)
     for n_rows in (2000, 20_000):
         X, y = _rows(n_rows, options)
         ours = functools.partial(ek.tune, spec, X, y, search=SEARCH, trials=TRIALS, threads=threads)
-        _print(f"tune, {len(X):,} rows", [ours, functools.partial(_optuna, X, y, options)], options)
+        _print("tune", X, [ours, functools.partial(_optuna, X, y, options)], options)
 
 
-def _on_dask(client, job):
+def _on_dask(job, X, y):
     import joblib
 
-    def run():
-        with client.as_current(), joblib.parallel_config("dask"):
-            job()
-
-    return run
+    with joblib.parallel_config("dask"):
+        job(X, y)
 
 
 def cluster(options):
     """One worker process for each thread that the local run has."""
-    import dask.array as da
-    import xgboost
     from sklearn.ensemble import RandomForestClassifier
-    from xgboost import dask as xgboost_dask
 
     from ensemblekit import dask
     from ensemblekit.dask.members import fit_members
     from tests.dask.clusters import local_client
 
+    def row(name, n_rows, local, spread, peer, learner, **keywords):
+        jobs = [
+            functools.partial(local, learner, threads=threads, **keywords),
+            functools.partial(spread, client, learner, **keywords),
+            *([functools.partial(_on_dask, peer)] if peer else []),
+        ]
+        if _is_chosen(name, options):
+            X, y = _rows(n_rows, options)
+            for job in jobs:  # imports and kernels
+                job(X[:300], y[:300])
+            _print(name, X, [functools.partial(job, X, y) for job in jobs], options)
+
     print("\n| Job | One process | Cluster | Peer on the cluster |\n|---|---|---|---|")
     spec, threads = _booster(options), options.threads
-    with local_client(n_workers=threads, threads_per_worker=1) as client:
-
-        def row(name, local, spread, peer, n_rows):
-            def jobs(X, y):
-                ours = functools.partial(local, X, y), functools.partial(spread, X, y)
-                return [*ours, *([_on_dask(client, lambda: peer(X, y))] if peer else [])]
-
-            if not options.jobs or any(word in name for word in options.jobs):
-                for job in jobs(*_rows(300 / options.scale, options)):  # imports and kernels
-                    job()
-                X, y = _rows(n_rows, options)
-                _print(f"{name}, {len(X):,} rows", jobs(X, y), options)
-
-        def both(local, spread, *first, **keywords):
-            here = functools.partial(local, *first, threads=threads, **keywords)
-            return here, functools.partial(spread, client, *first, **keywords)
-
+    with local_client(n_workers=threads, threads_per_worker=1) as client, client.as_current():
         forest = ek.load_spec("random_forest", {"n_estimators": options.trees})
         theirs = RandomForestClassifier(options.trees, n_jobs=-1)
-        row("forest", *both(ek.fit, fit_members, forest), theirs.fit, 50_000)
+        row("forest", 50_000, ek.fit, fit_members, theirs.fit, forest)
         validate = functools.partial(_cross_validate, options=options, jobs=threads)
-        row("compare", *both(ek.compare, dask.compare, spec), validate, 100_000)
-        row("tune", *both(ek.tune, dask.tune, spec, search=SEARCH, trials=TRIALS), None, 20_000)
-        if options.jobs and "predict" not in options.jobs:
-            return
-        X, y = _rows(20_000, options)
-        model = ek.fit(spec, X, y, threads=threads)
-        settings = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide"}
-        booster = xgboost.XGBClassifier(n_estimators=options.trees, **settings).fit(X, y)
-        X, _ = _rows(2_000_000, options)
-        rows = da.concatenate(
-            [
-                da.from_delayed(client.scatter(it, hash=False), it.shape, it.dtype)
-                for it in np.array_split(X, 8)
-            ]
-        )
-        jobs = [
-            lambda: model.predict_proba(X),
-            lambda: client.compute(dask.predict_proba(client, model, rows)).result(),
-            lambda: client.compute(
-                xgboost_dask.predict(client, booster.get_booster(), rows)
-            ).result(),
-        ]
-        jobs[1]()
-        _print(f"predict, {len(X):,} rows", jobs, options)
+        row("compare", 100_000, ek.compare, dask.compare, validate, spec)
+        row("tune", 20_000, ek.tune, dask.tune, None, spec, search=SEARCH, trials=TRIALS)
+        if _is_chosen("predict", options):
+            _predict(client, options)
+
+
+def _predict(client, options):
+    import dask.array as da
+    import xgboost
+    import xgboost.dask
+
+    from ensemblekit.dask import predict_proba
+
+    X, y = _rows(20_000, options)
+    model = ek.fit(_booster(options), X, y)
+    settings = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide"}
+    booster = xgboost.XGBClassifier(n_estimators=options.trees, **settings).fit(X, y).get_booster()
+    X, _ = _rows(2_000_000, options)
+    pieces = [(client.scatter(it, hash=False), it.shape, it.dtype) for it in np.array_split(X, 8)]
+    rows = da.concatenate([da.from_delayed(*piece) for piece in pieces])
+    jobs = [
+        lambda: model.predict_proba(X),
+        lambda: client.compute(predict_proba(client, model, rows)).result(),
+        lambda: client.compute(xgboost.dask.predict(client, booster, rows)).result(),
+    ]
+    for job in jobs:
+        job()
+    _print("predict", X, jobs, options)
