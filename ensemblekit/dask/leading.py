@@ -8,7 +8,7 @@ import functools
 import pickle
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ from distributed import Client, Future, KilledWorker, Queue, get_worker, worker_
 
 from ensemblekit.context import CLUSTER
 from ensemblekit.dask.parcels import Parcel, Registrations, pack
-from ensemblekit.dask.spreading import POLL_SECONDS, LostWorkError, Workers
+from ensemblekit.dask.spreading import LostWorkError, Workers, is_done
 from ensemblekit.dask.tasks import Outcome
 from ensemblekit.dask.workers import ClusterError
 from ensemblekit.model import thread_count
@@ -27,6 +27,7 @@ R = TypeVar("R")
 
 _ATTEMPTS = 4
 _SECONDS_BETWEEN_REPORTS = 0.1
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.03
 
 
 def lead(
@@ -70,19 +71,19 @@ def _is_collection(value: Any) -> bool:
 
 
 def _answer_calls(queue: Queue, future: Future, calls: Mapping[str, Callable[..., Any]]) -> None:
-    """Until the leader says that it has finished, or has failed to."""
-    while True:
-        try:
-            if (message := queue.get(timeout=POLL_SECONDS)) is None:
-                return
-        except TimeoutError:
-            if future.done():
-                return
-            continue
-        name, arguments, reply_to = pickle.loads(message)
+    for name, arguments, reply_to in _messages(queue, functools.partial(is_done, future)):
         answer = calls[name](*arguments)
         with contextlib.closing(Queue(reply_to, queue.client)) as replies:
             replies.put(cloudpickle.dumps(answer))
+
+
+def _messages(queue: Queue, ends_within: Callable[[float], bool]) -> Iterator[Any]:
+    """It polls, as the scheduler logs an error for every `get` that times out."""
+    pause = _SHORTEST_PAUSE
+    while not ends_within(pause):
+        messages = queue.get(batch=True)
+        yield from map(pickle.loads, messages)
+        pause = _SHORTEST_PAUSE if messages else min(2 * pause, _LONGEST_PAUSE)
 
 
 def _lead(
@@ -110,17 +111,18 @@ def _lead(
             outcome = Outcome.of(functools.partial(work, threads=threads, **calls))
         finally:
             CLUSTER.reset(token)
-        packed = pack(outcome)[0]
-        queue.put(None)
-    return packed
+    return pack(outcome)[0]
 
 
 def _call_home(queue: Queue, cluster: Workers, name: str, *arguments: Any) -> Any:
+    def is_abandoned_after(seconds: float) -> bool:
+        time.sleep(seconds)
+        return cluster.is_abandoned()
+
     with contextlib.closing(Queue(uuid.uuid4().hex, queue.client)) as replies:
         queue.put(cloudpickle.dumps((name, arguments, replies.name)))
-        while not cluster.is_abandoned():
-            with contextlib.suppress(TimeoutError):
-                return pickle.loads(replies.get(timeout=POLL_SECONDS))
+        for answer in _messages(replies, is_abandoned_after):
+            return answer
     raise CancelledError
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,11 @@ def fit_members(
     y: Any = None,
     *,
     threads: int | None = None,
+    eval_set: Any = None,
     progress: Progress | None = None,
     callbacks: Callback | Iterable[Callback] = (),
     init_model: Model | FilePath | None = None,
+    checkpoint: FilePath | None = None,
     **keywords: Any,
 ) -> Model:
     """`ek.fit` on the workers, which read a data file themselves and keep any `checkpoint`.
@@ -36,10 +39,12 @@ def fit_members(
     earlier = init_model if isinstance(init_model, Model | None) else load(init_model)
     spec = read_spec(usual_learner(earlier) if learner is None else learner)
     workers = check_workers(client, spec.learner, *([earlier] if earlier else []))
-    X = for_workers(X)
+    X, eval_set = for_workers(X), for_workers(eval_set)
+    keywords |= {"init_model": earlier, "checkpoint": checkpoint and Path(checkpoint).absolute()}
 
     def work(**there: Any) -> Model:
-        return fit(as_document(spec), read_there(X), y, init_model=earlier, **keywords, **there)
+        rows, validation = read_there(X), read_there(eval_set)
+        return fit(as_document(spec), rows, y, eval_set=validation, **keywords, **there)
 
     listed = checked_callbacks(callbacks)
     calls: dict[str, Callable[..., Any] | None] = {"progress": progress}

@@ -22,7 +22,7 @@ R = TypeVar("R")
 
 _BATCHES_PER_THREAD = 4  # enough to even out the load
 _LARGEST_BATCH = 32  # its results are held together, and lost together with a worker
-POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class LostWorkError(Exception):
@@ -123,7 +123,7 @@ def _run_batch(parcel: Parcel, items: Parcel, seed: int, threads: int) -> Parcel
 
 def _wait(future: Future, context: Context) -> Any:
     try:
-        while not _is_done(future):
+        while not is_done(future, _POLL_SECONDS):
             context.stop_if_cancelled()
         return future.result().open()
     except CancelledError:
@@ -132,10 +132,9 @@ def _wait(future: Future, context: Context) -> Any:
         raise
 
 
-def _is_done(future: Future) -> bool:
-    """Wait for a moment at most."""
+def is_done(future: Future, within: float) -> bool:
     with contextlib.suppress(TimeoutError):
-        future.exception(timeout=POLL_SECONDS)
+        future.exception(timeout=within)
     return bool(future.done())
 
 
