@@ -10,7 +10,7 @@ import pickle
 import queue
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from distributed import Worker
 from distributed.protocol import to_serialize
@@ -92,18 +92,22 @@ class Relay:
     async def _send(self, pickled: bytes) -> bytes:
         call = getattr(self._worker.rpc(self._parent), self._name)
         try:
-            joined = await call(place=self._place, pickled=to_serialize(pickled))
+            joined = await call(place=self._place, pickled=_message(pickled))
         except (OSError, ValueError) as error:  # the latter if the parent knows no such fit
             raise BrokenRelayError(f"{self._parent} does not answer: {error}") from None
         if joined is None:
             raise BrokenRelayError
-        return bytes(joined)
+        return cast(bytes, joined)
 
     async def _receive(self, place: int, pickled: bytes) -> Any:
         reply = self._replies[place] = Future()
         self._inboxes[place].put((pickled, reply))
         joined = None if self._is_closed else await asyncio.wrap_future(reply)
-        return joined and to_serialize(joined)
+        return joined and _message(joined)
+
+
+def _message(pickled: bytes) -> Any:
+    return to_serialize(memoryview(pickled))  # unlike bytes, it is not copied on arrival
 
 
 def _answer(reply: "Future[bytes | None]", joined: bytes | None) -> None:

@@ -66,9 +66,9 @@ def _adopt(tree: Sapling, scout: Sapling, survey: Survey, node: int, origin: int
 
 @subroutine
 def _worth_splitting(tree: Sapling, scout: Sapling, n_lacking: int) -> int:
-    """Only the first is sure to be needed: its children may crowd out the last ones."""
+    """Only the first is sure to be needed, as children crowd out the last. Half wastes little."""
     room = _GUESSED_LEAVES * tree.settings.max_leaves - scout.progress.n_nodes // 2
-    return int(min(n_lacking, max(1, min(room, (n_lacking + 2) * 2 // 3))))
+    return int(min(n_lacking, max(1, min(room, n_lacking // 2 + 1))))
 
 
 @subroutine
