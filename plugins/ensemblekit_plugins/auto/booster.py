@@ -95,9 +95,8 @@ class _SmoothStep(Step):
         reg_lambda = self.penalty.reg_lambda / len(columns)  # the splits' hessians were summed
         terms = (self.booster.smoothing, reg_lambda, self.penalty.reg_alpha, self.loss.max_step())
         for column, derivatives in enumerate(columns):
-            _smooth(
-                tree.nodes, *quick_leaf_sums(leaves, derivatives), terms, scratch, values[column]
-            )
+            sums = quick_leaf_sums(leaves, derivatives)
+            _smooth(tree.nodes, *sums, terms, scratch, values[column])
         return self._shrunk(Trained(tree, tree.leaf_values, of_row), values.T.copy())
 
 

@@ -6,8 +6,7 @@ import itertools
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.kernels import aligned_zeros, kernel, subroutine, team
-from ensemblekit_plugins.kernels.primitives import at
+from ensemblekit_plugins.kernels import aligned_zeros, kernel, team
 from ensemblekit_plugins.kernels.references import by_reference
 from ensemblekit_plugins.trees.binning import Bins, in_blocks
 from ensemblekit_plugins.trees.growing.categories import PADDING
@@ -16,41 +15,29 @@ from ensemblekit_plugins.trees.growing.direct.cells import (
     HEAD,
     SUM_LIMIT,
     Tallies,
-    clear_cell,
 )
 from ensemblekit_plugins.trees.growing.direct.gathering import (
     convert_rows,
-    gather_node,
-    perfect_score,
 )
 from ensemblekit_plugins.trees.growing.direct.histograms import (
-    NO_HISTOGRAM,
     Histograms,
     new_histograms,
-    recall,
 )
 from ensemblekit_plugins.trees.growing.direct.keeping import (
     PANEL,
     assist,
     keep_children,
     keep_root,
-    release,
 )
-from ensemblekit_plugins.trees.growing.direct.scanning import scan_column, score_without_split
+from ensemblekit_plugins.trees.growing.direct.searching import search
 from ensemblekit_plugins.trees.growing.direct.sparse import (
     Entries,
     Sparse,
     entries_of,
     new_sparse,
-    open_node,
 )
-from ensemblekit_plugins.trees.growing.direct.tallying import tally
 from ensemblekit_plugins.trees.growing.fixed_point import choose_scales, measure, total_chunks
 from ensemblekit_plugins.trees.growing.frontier import (
-    draw_from,
-    may_split,
-    may_use,
-    offer,
     plant,
     split_next,
 )
@@ -61,7 +48,7 @@ from ensemblekit_plugins.trees.growing.leaves import (
     number_leaves,
     settle_nodes,
 )
-from ensemblekit_plugins.trees.growing.partition import list_rows, partition, rows_of, span_of
+from ensemblekit_plugins.trees.growing.partition import list_rows, partition
 from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling, new_record
 
 # The kernel returns after about this many rows times columns, so that Ctrl-C is heard.
@@ -128,7 +115,7 @@ def _grow(
         choose_scales(tree, SUM_LIMIT)
         plant(tree, *convert_rows(tree, work))
         keep_root(tree, work, kept)
-        _search(tree, work, kept, sparse, 0)
+        search(tree, work, kept, sparse, 0)
     effort = 0
     while effort < _WORK_PER_CALL:
         node = split_next(tree)
@@ -142,46 +129,8 @@ def _grow(
         partition(tree, 0, SAMPLE, node)
         keep_children(tree, work, kept, node)
         for child in range(tree.nodes[node].child, tree.nodes[node].child + 2):
-            effort += _search(tree, work, kept, sparse, child)
+            effort += search(tree, work, kept, sparse, child)
     return False
-
-
-@subroutine
-def _search(tree: Sapling, work: Tallies, kept: Histograms, sparse: Sparse, node: int) -> int:
-    """Offer the best split among the columns drawn for a node, and return the effort spent.
-
-    A column that is constant in the node does not count as drawn.
-    """
-    if not may_split(tree, node):
-        release(tree, kept, node)
-        return 0
-    gather_node(tree, work, node)
-    best, unbeatable, n_tried, drawn = -np.inf, perfect_score(tree, work, node), 0, 0
-    rows, span = rows_of(tree, 0, SAMPLE, node)[0], span_of(tree, 0, SAMPLE, node)
-    pool, n_columns = open_node(tree, sparse, rows, work.node.n_rows)
-    is_kept = tree.drafts[node].histogram != NO_HISTOGRAM
-    while drawn < n_columns and n_tried < tree.settings.max_features and best < unbeatable:
-        column = draw_from(tree, pool, n_columns, drawn)
-        constant_in, drawn = at(work.constant_spans, 2 * column), drawn + 1
-        if constant_in[0] <= span[0] < constant_in[1] or not may_use(tree, node, column):
-            continue
-        if is_kept:
-            count = recall(tree, work, kept, node, column)
-        else:
-            count = tally(tree, work, sparse, rows, column)
-        if count:
-            best, n_tried = scan_column(tree, work, node, column, count, best), n_tried + 1
-        else:
-            constant_in[0], constant_in[1] = span[0], span[1]
-        size, cells, present = work.node.cell_size, at(work.cells, 0), at(work.present, 0)
-        for place in range(count):
-            clear_cell(at(cells, present[place] * size), size)
-    is_offered = best > -np.inf and offer(
-        tree, node, tree.nodes[node].gain - score_without_split(tree, work, node)
-    )
-    if not is_offered or work.node.n_rows <= kept.least_rows:
-        release(tree, kept, node)
-    return int(drawn * (work.node.n_rows + 16) * work.node.cell_size // HEAD)
 
 
 def _new_tallies(
@@ -206,7 +155,7 @@ def _new_tallies(
         heads=aligned_zeros((n_rows, HEAD), np.float64),
         outputs=aligned_zeros((n_rows, n_channels if n_outputs > 1 else 0), np.float64),
         gathered=aligned_zeros((n_rows, HEAD), np.float64),
-        codes=np.zeros(n_rows + 8, np.int32),
+        codes=np.zeros(n_rows + 16, np.int32),
         chosen=np.zeros(n_rows + 8, np.int32),
         constant_spans=np.zeros((n_columns, 2), np.uint32),
         channel_of=np.full(n_channels, -1),

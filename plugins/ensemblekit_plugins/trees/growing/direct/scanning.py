@@ -69,7 +69,7 @@ class _Column(NamedTuple):
 
 
 @inline
-def _bar(score: float) -> float:
+def bar_of(score: float) -> float:
     """What a later cut must beat. Scores that differ only by rounding tie, and the first wins."""
     return score + abs(score) * _ROUNDING
 
@@ -92,7 +92,7 @@ def _best_cut(column: _Column, rules: Record, terms: Terms) -> tuple[float, int]
         if _allows(rules, left_h, left_n, whole_h, whole_n):
             score = split_score(left, left_h, whole - left, whole_h - left_h, terms)
             is_best = score > bar
-            best_cut, bar = where(is_best, cut, best_cut), where(is_best, _bar(score), bar)
+            best_cut, bar = where(is_best, cut, best_cut), where(is_best, bar_of(score), bar)
     return bar, best_cut
 
 
@@ -110,7 +110,7 @@ def _best_cut_of_channels(
         if _allows(rules, left[HESSIAN], left[COUNT], total[HESSIAN], total[COUNT]):
             score = _channels_score(node, left, total, terms)
             is_best = score > bar
-            best_cut, bar = where(is_best, cut, best_cut), where(is_best, _bar(score), bar)
+            best_cut, bar = where(is_best, cut, best_cut), where(is_best, bar_of(score), bar)
     return bar, best_cut
 
 

@@ -37,7 +37,7 @@ def tally(tree: Sapling, work: Tallies, sparse: Sparse, rows: Pointer, column: i
     n_chosen, high = find_entries(work, sparse, rows, column)
     chosen, is_listed, low = at(work.chosen, 0), n_chosen < count, 0
     if not is_listed:
-        low, high = _read_codes(tree, work, rows, column)
+        low, high = read_codes(tree, work, rows, column)
     if low == high:
         return 0
     is_random = tree.settings.random_splits != 0 and not about.is_category
@@ -56,7 +56,7 @@ def tally(tree: Sapling, work: Tallies, sparse: Sparse, rows: Pointer, column: i
 
 
 @inline
-def _read_codes(tree: Sapling, work: Tallies, rows: Pointer, column: int) -> tuple[int, int]:
+def read_codes(tree: Sapling, work: Tallies, rows: Pointer, column: int) -> tuple[int, int]:
     source, step, count = at(tree.codes, column * tree.codes.shape[1]), 1, work.node.n_rows
     if count * _SCATTERED <= work.blocks.shape[1]:
         source = at(work.blocks, work.block_offsets[column])
