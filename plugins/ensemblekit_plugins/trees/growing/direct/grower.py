@@ -10,37 +10,14 @@ from ensemblekit_plugins.kernels import aligned_zeros, kernel, team
 from ensemblekit_plugins.kernels.references import by_reference
 from ensemblekit_plugins.trees.binning import Bins, in_blocks
 from ensemblekit_plugins.trees.growing.categories import PADDING
-from ensemblekit_plugins.trees.growing.direct.cells import (
-    GATHERED,
-    HEAD,
-    SUM_LIMIT,
-    Tallies,
-)
-from ensemblekit_plugins.trees.growing.direct.gathering import (
-    convert_rows,
-)
-from ensemblekit_plugins.trees.growing.direct.histograms import (
-    Histograms,
-    new_histograms,
-)
-from ensemblekit_plugins.trees.growing.direct.keeping import (
-    PANEL,
-    assist,
-    keep_children,
-    keep_root,
-)
+from ensemblekit_plugins.trees.growing.direct.cells import GATHERED, HEAD, SUM_LIMIT, Tallies
+from ensemblekit_plugins.trees.growing.direct.gathering import convert_rows
+from ensemblekit_plugins.trees.growing.direct.histograms import Histograms, new_histograms
+from ensemblekit_plugins.trees.growing.direct.keeping import PANEL, assist, keep_children, keep_root
 from ensemblekit_plugins.trees.growing.direct.searching import search
-from ensemblekit_plugins.trees.growing.direct.sparse import (
-    Entries,
-    Sparse,
-    entries_of,
-    new_sparse,
-)
+from ensemblekit_plugins.trees.growing.direct.sparse import Entries, Sparse, entries_of, new_sparse
 from ensemblekit_plugins.trees.growing.fixed_point import choose_scales, measure, total_chunks
-from ensemblekit_plugins.trees.growing.frontier import (
-    plant,
-    split_next,
-)
+from ensemblekit_plugins.trees.growing.frontier import plant, split_next
 from ensemblekit_plugins.trees.growing.inputs import Inputs, point_at
 from ensemblekit_plugins.trees.growing.leaves import (
     label_rest,

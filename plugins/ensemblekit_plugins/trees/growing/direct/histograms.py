@@ -10,19 +10,9 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros, hot_loop, inline, subroutine
-from ensemblekit_plugins.kernels.primitives import (
-    Pointer,
-    Record,
-    as_int,
-    at,
-)
+from ensemblekit_plugins.kernels.primitives import Pointer, Record, as_int, at
 from ensemblekit_plugins.kernels.vectors import load, repeat, store
-from ensemblekit_plugins.trees.growing.direct.cells import (
-    GRADIENT,
-    HEAD,
-    HESSIAN,
-    Tallies,
-)
+from ensemblekit_plugins.trees.growing.direct.cells import GRADIENT, HEAD, HESSIAN, Tallies
 from ensemblekit_plugins.trees.growing.frontier import last_bin_up_to, random_fraction
 from ensemblekit_plugins.trees.growing.state import Sapling, new_record, record
 

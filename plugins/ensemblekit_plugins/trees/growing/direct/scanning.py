@@ -8,13 +8,7 @@ from ensemblekit_plugins.kernels import hot_loop, inline, subroutine
 from ensemblekit_plugins.kernels.primitives import Pointer, Record, at
 from ensemblekit_plugins.kernels.vectors import last, load, repeat, running_sum, store, where
 from ensemblekit_plugins.trees.growing.categories import optimism, record_sets, sort_levels
-from ensemblekit_plugins.trees.growing.direct.cells import (
-    COUNT,
-    GRADIENT,
-    HEAD,
-    HESSIAN,
-    Tallies,
-)
+from ensemblekit_plugins.trees.growing.direct.cells import COUNT, GRADIENT, HEAD, HESSIAN, Tallies
 from ensemblekit_plugins.trees.growing.frontier import random_fraction
 from ensemblekit_plugins.trees.growing.gain import Terms, split_score, terms_of, unsplit_score
 from ensemblekit_plugins.trees.growing.state import Sapling

@@ -5,40 +5,19 @@ import numpy as np
 from ensemblekit_plugins.kernels import inline, subroutine
 from ensemblekit_plugins.kernels.primitives import at
 from ensemblekit_plugins.kernels.vectors import where
-from ensemblekit_plugins.trees.growing.direct.cells import (
-    HEAD,
-    Tallies,
-    clear_cell,
-)
-from ensemblekit_plugins.trees.growing.direct.gathering import (
-    gather_node,
-    perfect_score,
-)
-from ensemblekit_plugins.trees.growing.direct.histograms import (
-    NO_HISTOGRAM,
-    Histograms,
-    recall,
-)
-from ensemblekit_plugins.trees.growing.direct.keeping import (
-    release,
-)
+from ensemblekit_plugins.trees.growing.direct.cells import HEAD, Tallies, clear_cell
+from ensemblekit_plugins.trees.growing.direct.gathering import gather_node, perfect_score
+from ensemblekit_plugins.trees.growing.direct.histograms import NO_HISTOGRAM, Histograms, recall
+from ensemblekit_plugins.trees.growing.direct.keeping import release
 from ensemblekit_plugins.trees.growing.direct.previewing import MOST_ROWS_TO_PREVIEW, preview
 from ensemblekit_plugins.trees.growing.direct.scanning import (
     bar_of,
     scan_column,
     score_without_split,
 )
-from ensemblekit_plugins.trees.growing.direct.sparse import (
-    Sparse,
-    open_node,
-)
+from ensemblekit_plugins.trees.growing.direct.sparse import Sparse, open_node
 from ensemblekit_plugins.trees.growing.direct.tallying import read_codes, tally
-from ensemblekit_plugins.trees.growing.frontier import (
-    draw_from,
-    may_split,
-    may_use,
-    offer,
-)
+from ensemblekit_plugins.trees.growing.frontier import draw_from, may_split, may_use, offer
 from ensemblekit_plugins.trees.growing.partition import rows_of, span_of
 from ensemblekit_plugins.trees.growing.state import SAMPLE, Sapling
 
