@@ -24,7 +24,7 @@ from ensemblekit.tables.values import number_of
 
 # Where each way stops being the quicker one.
 _MOST_ROWS_BY_CELL = 128
-_MOST_ARRAY_ROWS_BY_CELL = 12
+_MOST_ARRAY_ROWS_BY_CELL = 8
 _MOST_ARRAY_ROWS = 8192
 _MOST_OTHER_COLUMNS = 32
 _MOST_SPARSE_COLUMNS = 2**16
@@ -33,7 +33,7 @@ _LARGEST_LISTED_LEVEL = 2**16
 _FLOAT64 = np.dtype(np.float64)
 _FLOATS = frozenset((np.dtype(np.float32), _FLOAT64))
 _PLAIN_NUMBERS = frozenset((float, int, bool))
-_UNUSUAL = (KeyError, TypeError, ValueError, OverflowError, NotImplementedError)
+_UNUSUAL = (KeyError, TypeError, ValueError, OverflowError)
 
 
 class RowEncoder:
@@ -55,9 +55,8 @@ class RowEncoder:
             if n_rows > _MOST_ARRAY_ROWS_BY_CELL:
                 return self._level_table.recode(X) if n_rows <= _MOST_ARRAY_ROWS else None
             matrix = X.copy()
-            cells = matrix.data  # indexing a buffer is quicker than indexing an array
-            for place, codes in self._category_cells[n_rows]:
-                cells[place] = codes[cells[place]]
+            for place, flat_place, codes in self._category_cells[n_rows]:
+                matrix[place] = codes[X.item(flat_place)]
             return matrix
         except _UNUSUAL:
             return None
@@ -148,10 +147,11 @@ class RowEncoder:
         return {place: _Codes(column) for place, column in columns if column.levels is not None}
 
     @functools.cached_property
-    def _category_cells(self) -> list[list[tuple[Any, Any]]]:
+    def _category_cells(self) -> list[list[tuple[Any, int, "_Codes"]]]:
         """For each number of rows, the place of each cell of a category, and its codes."""
+        width, categories = self._array_width, self._categories.items()
         rows = (
-            [((row, place), codes) for place, codes in self._categories.items()]
+            [((row, at), row * width + at, codes) for at, codes in categories]
             for row in range(_MOST_ARRAY_ROWS_BY_CELL)
         )
         return [*itertools.accumulate(rows, initial=[])]

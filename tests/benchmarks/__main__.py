@@ -91,7 +91,7 @@ def parse(arguments=None):
     parser.add_argument(
         "--jobs",
         type=lambda text: text.split(","),
-        help="only the rows of `features` with one of these in their name, such as dart,small",
+        help="only these jobs of `features`, `prediction` or `tables`, such as dart,sparse",
     )
     option("threads", int, "for every library")
     option("repeats", int, "the most timings of ours and of the fastest peer")

@@ -29,8 +29,10 @@ def run(options):
         "The dict has 20 numbers and 10 words. Peers read and encode with polars."
     )
     races = Races("Raw tables", about, options)
-    _race_fits(races, *_tables(n_rows, 15, [3, 20, 100, 250, 1000]), options)
-    _race_one_row(races, *_tables(scaled(20_000, options.scale), 20, [10] * 10), options)
+    if not options.jobs or "fit" in options.jobs:
+        _race_fits(races, *_tables(n_rows, 15, [3, 20, 100, 250, 1000]), options)
+    if not options.jobs or "row" in options.jobs:
+        _race_one_row(races, *_tables(scaled(20_000, options.scale), 20, [10] * 10), options)
     races.close()
 
 

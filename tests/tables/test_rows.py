@@ -50,7 +50,7 @@ def test_a_few_rows_in_any_form(form):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("n_rows", [1, 12, 13, 300])
+@pytest.mark.parametrize("n_rows", [1, 8, 9, 300])
 @pytest.mark.parametrize("odd", [None, 1, -2, 2.5, 0.1, 1e9, np.inf])
 def test_categories_in_an_array(n_rows, dtype, odd):
     levels = np.array([[0, 0.5, 2], [5, 1.5, 0.1], [5, 2.5, 70_000], [2, 0, 2]])
@@ -104,7 +104,7 @@ def test_faults_are_worded_as_for_a_table():
 @pytest.mark.parametrize("form", [np.array, list, sparse.csr_array])
 @pytest.mark.parametrize("levels", [None, ("b", "a"), ("1", "0")])
 def test_matrices_for_an_imported_model(form, levels):
-    fields = attrs.asdict(fit([[1.0, 2], [3, 4]]).schema, recurse=False)
+    fields = attrs.asdict(fit(np.eye(2)).schema, recurse=False)
     fields["columns"] = ek.Column("x0", levels), ek.Column("x1")
     schema = ImportedSchema(**fields, sparse_gaps_are_missing=True)
     model, X = ek.Model(learner=None, schema=schema, predictor=None), form([[1.0, 0.0]])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import empty, ndarray  # looking these up in `np` would be a twentieth of one row's time
 
 import ensemblekit as ek
 from ensemblekit_plugins.trees.predicting.abreast import (
@@ -51,13 +52,13 @@ class PackedTrees:
     def predict(self, features: ek.Features) -> ek.Floats:
         matrix = features.values
         n_rows, _ = matrix.shape
-        if not isinstance(matrix, np.ndarray):
+        if not isinstance(matrix, ndarray):
             if features.is_sparse:
                 return self._predict_sparse(matrix)
             matrix = features.matrix
         if n_rows >= self._rows_to_sweep:
             return sweep(self._planes, matrix)
-        out = np.empty((n_rows, self._width))
+        out = empty((n_rows, self._width))
         (self._by_dtype.get(matrix.dtype) or self._bind(matrix, out))(matrix, out)
         return out
 
