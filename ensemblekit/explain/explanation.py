@@ -10,7 +10,7 @@ import numpy as np
 
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.errors import EnsembleKitError, suggest
-from ensemblekit.explain.terms import Scale
+from ensemblekit.explain.terms import Scale, largest_first
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False, slots=False)
@@ -71,8 +71,7 @@ class Explanation:
     def importances(self) -> dict[str, float]:
         """Each column's mean absolute value, largest first."""
         by_column = np.moveaxis(np.abs(self.values), self.axes.index("columns"), 0)
-        means = by_column.reshape(len(by_column), -1).mean(axis=1)
-        return {self.feature_names[at]: float(means[at]) for at in np.argsort(-means, stable=True)}
+        return largest_first(self.feature_names, by_column.reshape(len(by_column), -1).mean(axis=1))
 
     def to_shap(self) -> Any:
         """The same as a `shap.Explanation`."""

@@ -9,7 +9,7 @@ from ensemblekit import metrics
 from ensemblekit.arrays import Floats
 from ensemblekit.errors import DataError, SpecError, suggest
 from ensemblekit.explain.altering import column_of, predict_altered
-from ensemblekit.explain.terms import whole_number
+from ensemblekit.explain.terms import largest_first, whole_number
 from ensemblekit.targets import Labels
 
 if TYPE_CHECKING:
@@ -35,8 +35,7 @@ class PermutationImportance:
 
     def importances(self) -> dict[str, float]:
         """Each column's mean, largest first."""
-        means = self.mean
-        return {self.feature_names[at]: float(means[at]) for at in np.argsort(-means, stable=True)}
+        return largest_first(self.feature_names, self.mean)
 
 
 def permutation_importance(

@@ -70,7 +70,8 @@ def _read(model: "Model", X: Any, offset: Any, exposure: Any) -> tuple[Features,
     """The features, and the few rows or the table that they were made from."""
     schema = model.schema
     rows = model._rows.encode(X) if offset is None and exposure is None else None
-    if rows is not None and (cells := model._rows.cells(X)):
+    cells = None if rows is None or schema.is_numeric else model._rows.cells(X)
+    if rows is not None and (cells or schema.is_numeric):
         return Features(rows, schema.columns), cells
     data = model._dataset(X, offset, exposure)
     return schema.features(data, model._context()), schema.matched(data)

@@ -8,7 +8,7 @@ import numpy as np
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.errors import SpecError
 from ensemblekit.features import Column, Features
-from ensemblekit.support.annotations import conform
+from ensemblekit.support.annotations import conform_at
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
 from ensemblekit.tables.values import Values, is_missing
@@ -78,11 +78,12 @@ def _cells_of(values: Values) -> Array:
 
 def whole_number(name: str, value: int, at_least: int, at_most: float = np.inf) -> int:
     """An argument, checked."""
-    try:
-        if (number := int(conform(value, int))) < at_least:
-            raise SpecError(f"must be at least {at_least}, but is {number}")
-        if number > at_most:
-            raise SpecError(f"must be at most {at_most}, but is {number}")
-    except SpecError as error:
-        raise error.under(name) from None
+    if (number := int(conform_at(name, value, int))) < at_least:
+        raise SpecError(f"must be at least {at_least}, but is {number}", name)
+    if number > at_most:
+        raise SpecError(f"must be at most {at_most}, but is {number}", name)
     return number
+
+
+def largest_first(names: Sequence[str], means: Floats) -> dict[str, float]:
+    return {names[at]: float(means[at]) for at in np.argsort(-means, stable=True)}

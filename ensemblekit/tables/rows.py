@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 
 from ensemblekit.arrays import Array
-from ensemblekit.features import Column
-from ensemblekit.tables.levels import LevelIndex
+from ensemblekit.tables.row_codes import Codes, LevelTable
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.sources import is_pandas
 from ensemblekit.tables.values import number_of
@@ -29,7 +28,6 @@ _MOST_ARRAY_ROWS = 8192
 _MOST_OTHER_COLUMNS = 32
 _MOST_SPARSE_COLUMNS = 2**16
 
-_LARGEST_LISTED_LEVEL = 2**16
 _FLOAT64 = np.dtype(np.float64)
 _FLOATS = frozenset((np.dtype(np.float32), _FLOAT64))
 _PLAIN_NUMBERS = frozenset((float, int, bool))
@@ -37,6 +35,8 @@ _UNUSUAL = (KeyError, TypeError, ValueError, OverflowError)
 
 
 class RowEncoder:
+    """For float arrays, a dict, a sparse row, and short lists of rows or dataframes."""
+
     def __init__(self, schema: Schema) -> None:
         self._schema, self._keeps_arrays = schema, schema.is_numeric or schema.matrices_are_encoded
         takes_arrays = schema.has_plain_numbers and not schema.needs_offset
@@ -142,12 +142,12 @@ class RowEncoder:
         return pack_row
 
     @functools.cached_property
-    def _categories(self) -> dict[int, "_Codes"]:
+    def _categories(self) -> dict[int, Codes]:
         columns = enumerate(self._schema.columns)
-        return {place: _Codes(column) for place, column in columns if column.levels is not None}
+        return {place: Codes(column) for place, column in columns if column.levels is not None}
 
     @functools.cached_property
-    def _category_cells(self) -> list[list[tuple[Any, int, "_Codes"]]]:
+    def _category_cells(self) -> list[list[tuple[Any, int, Codes]]]:
         """For each number of rows, the place of each cell of a category, and its codes."""
         width, categories = self._array_width, self._categories.items()
         rows = (
@@ -157,61 +157,8 @@ class RowEncoder:
         return [*itertools.accumulate(rows, initial=[])]
 
     @functools.cached_property
-    def _level_table(self) -> "_LevelTable":
-        return _LevelTable(self._categories)
-
-
-class _Codes(dict[Any, float]):
-    """A category's code for any cell. The usual cells are found without running any Python."""
-
-    def __init__(self, column: Column) -> None:
-        levels = column.levels or ()
-        self._index = LevelIndex(levels)
-        self.whole_numbers = self._index.whole_numbers()
-        self.update(zip(levels, map(float, range(len(levels))), strict=True))
-        if "true" not in self and "false" not in self:  # as keys, True and 1 are the same
-            self.update(self.whole_numbers)
-
-    def __missing__(self, cell: Any) -> float:
-        if isinstance(cell, float):
-            if cell != cell:
-                return cell
-            if float(f"{cell:.6g}") != cell:  # a float32 that was widened has a shorter name
-                raise ValueError
-        elif type(cell) is not str and hasattr(cell, "__len__"):
-            raise TypeError
-        code = self._index.code(cell)
-        return math.nan if code < 0 else float(code)
-
-
-class _LevelTable:
-    """The categories' levels that are small whole numbers. Each has a last entry for NaN."""
-
-    def __init__(self, categories: dict[int, _Codes]) -> None:
-        listed = [
-            {int(it): code for it, code in codes.whole_numbers.items() if _is_listed(it)}
-            for codes in categories.values()
-        ]
-        sizes = np.array([max(codes, default=-1) + 2 for codes in listed])
-        self._places, self._firsts = np.array([*categories]), sizes.cumsum() - sizes
-        self._lasts = (sizes - 1).astype(np.float32)
-        self._levels, self._codes = np.full((2, sizes.sum()), np.nan, np.float32)
-        for first, codes in zip(self._firsts, listed, strict=True):
-            entries = first + np.array([*codes], np.intp)
-            self._levels[entries], self._codes[entries] = [*codes], [*codes.values()]
-
-    def recode(self, X: Array) -> Array | None:
-        cells = X[:, self._places]
-        entries = np.fmin(np.abs(cells), self._lasts).astype(np.intp) + self._firsts
-        if np.count_nonzero(self._levels[entries] == cells) < np.count_nonzero(cells == cells):
-            return None
-        matrix = X.copy("K")
-        matrix[:, self._places] = self._codes[entries]
-        return matrix
-
-
-def _is_listed(level: float) -> bool:
-    return 0 <= level <= _LARGEST_LISTED_LEVEL
+    def _level_table(self) -> LevelTable:
+        return LevelTable(self._categories)
 
 
 def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:

@@ -151,3 +151,13 @@ def test_the_same_bits_for_any_threads_rows_layout_or_copy(tmp_path):
     for same in (ek.load(tmp_path / "model.ek", threads=3), pickle.loads(pickle.dumps(model))):
         for rows in (X, np.asfortranarray(X), sparse.csr_array(X), X[:1], X[:0]):
             assert np.array_equal(same.explain(rows).values, expected[: rows.shape[0]])
+
+
+@pytest.mark.parametrize("learner", [XGB(n_estimators=5), Bagging(n_estimators=3, combiner=Mean())])
+def test_a_row_alone_is_explained_as_among_others(learner):
+    model, X = fit(learner, 3)
+    together = model.explain(X[:200])
+    for rows in (slice(1), slice(7, 9), slice(33)):
+        alone = model.explain(X[rows])
+        np.testing.assert_array_equal(alone.values, together.values[rows])
+        np.testing.assert_array_equal(alone.data.astype(float), X[rows])

@@ -50,6 +50,9 @@ class Boosted(Ensemble):
         shape = -1, len(start)
         return lambda rows: loss.inverse_link(scores(rows).reshape(-1, n_scores)).reshape(shape)
 
+    def only_adds(self) -> bool:
+        return True
+
     def stages(self, features: ek.Features, context: ek.Context) -> Iterator[ek.Floats]:
         scores = np.tile(self.start, (features.n_rows, 1))
         offset = _offset_of(features) if self.has_offset else 0.0

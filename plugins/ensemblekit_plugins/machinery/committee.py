@@ -96,6 +96,9 @@ class Committee(Ensemble):
     def predict(self, features: ek.Features) -> ek.Floats:
         return self.finish(self._combined(features), self.total_weight)
 
+    def only_adds(self) -> bool:
+        return self._is_sum
+
     def stages(self, features: ek.Features, context: ek.Context) -> Iterator[ek.Floats]:
         tally = Tally(self.combiner)
         for member, weight in zip(self.members, self.weights, strict=True):

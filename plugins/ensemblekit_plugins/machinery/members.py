@@ -104,10 +104,14 @@ class Ensemble(ek.Predictor):
         blocks = context.map_rows(lambda rows: self.predict(features.take(rows)), n_rows, size)
         return np.concatenate(blocks)
 
+    def only_adds(self) -> bool:
+        """Whether it merely adds up its members, and so rounds each row as they do."""
+        return False
+
     @functools.cached_property
     def _row_cost(self) -> float:
-        """Infinite unless the ensemble is made of trees alone."""
-        return sum(map(_row_cost, self.members))
+        """Infinite unless the ensemble adds up nothing but trees."""
+        return sum(map(_row_cost, self.members)) if self.only_adds() else math.inf
 
     def inner(self) -> Sequence[ek.Predictor]:
         return self.members

@@ -65,7 +65,8 @@ def assert_sums_as_python_does(trees, X, first_columns=None):
         walk = TreeModel.summed(trees, first_columns, start)
     assert_array_equal(walk(features.take(slice(40))), expected[:40])
     wide = sparse.csr_array(np.pad(X, ((0, 0), (0, 20 * X.shape[1]))))
-    assert_array_equal(predict(ek.Features(wide, ())), expected)
+    for some in (len(X), 35):
+        assert_array_equal(predict(ek.Features(wide[:some], ())), expected[:some])
 
 
 @pytest.fixture

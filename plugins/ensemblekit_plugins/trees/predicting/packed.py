@@ -16,17 +16,17 @@ from ensemblekit_plugins.trees.predicting.abreast import (
 )
 from ensemblekit_plugins.trees.predicting.forest import Forest, TreeArrays
 from ensemblekit_plugins.trees.predicting.planes import Planes, fits_bytes
-from ensemblekit_plugins.trees.predicting.sparse import SparseTrees
-from ensemblekit_plugins.trees.predicting.sweeping import sweep
+from ensemblekit_plugins.trees.predicting.shortcuts import SparseTrees
+from ensemblekit_plugins.trees.predicting.sweeping import sweep, sweep_sparse
 from ensemblekit_plugins.trees.predicting.walking import lay_out_paths, walk
 
 _TREES_TO_SWEEP = 8
 _TREES_ABREAST = 24
 # Coding the rows and padding them to a vector pays from about here.
 _ROWS_TO_SWEEP = 48
+_SPARSE_ROWS_TO_SWEEP = 36
 _MOST_ROWS_ABREAST = 100
-# Sparse rows are made dense if they can then be swept and are narrow, or if they are well filled.
-_MOST_COLUMNS_MADE_DENSE = 512
+# Sparse rows with this few columns for each stored value are walked sooner as dense ones.
 _COLUMNS_PER_VALUE = 16
 _DENSE_CELLS = 2**20
 
@@ -43,7 +43,7 @@ class PackedTrees:
         self, trees: Sequence[TreeArrays], first_columns: Sequence[int], start: ek.Floats
     ) -> None:
         self._forest, self._width = Forest.of(trees, first_columns, start), len(start)
-        can_sweep = len(trees) >= _TREES_TO_SWEEP and fits_bytes(self._forest)
+        self._can_sweep = can_sweep = len(trees) >= _TREES_TO_SWEEP and fits_bytes(self._forest)
         self._goes_abreast = can_sweep and len(trees) >= _TREES_ABREAST and can_shuffle_bytes()
         few = _MOST_ROWS_ABREAST if self._goes_abreast else _ROWS_TO_SWEEP
         self._rows_to_sweep = few if can_sweep else math.inf
@@ -64,8 +64,9 @@ class PackedTrees:
 
     def _predict_sparse(self, matrix: Any) -> ek.Floats:
         n_rows, n_columns = matrix.shape
-        is_swept = n_rows >= self._rows_to_sweep and n_columns <= _MOST_COLUMNS_MADE_DENSE
-        if not is_swept and n_rows * n_columns > _COLUMNS_PER_VALUE * matrix.nnz:
+        if self._can_sweep and n_rows >= _SPARSE_ROWS_TO_SWEEP:
+            return sweep_sparse(self._planes, matrix)
+        if n_rows * n_columns > _COLUMNS_PER_VALUE * matrix.nnz:
             return self._sparse.predict(matrix)
         if n_rows <= (size := max(256, _DENSE_CELLS // n_columns)):
             return self.predict(ek.Features(matrix.toarray(), ()))

@@ -4,13 +4,14 @@ A plane is a column, coded by up to 254 of its thresholds. A row is in one regio
 first region 0. Split `k` moves the rows of its region that go right to region `k + 1`.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import kernel
-from ensemblekit_plugins.trees.encoding import Codebook, build_codebook
+from ensemblekit_plugins.trees.encoding import Codebook, build_codebook, encode
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET, NODE
 from ensemblekit_plugins.trees.predicting.forest import Forest
 
@@ -48,7 +49,7 @@ def fits_bytes(forest: Forest) -> bool:
 
 
 class Planes:
-    """The `trees` of a forest that fits bytes, and the `columns` that their planes code."""
+    """The `trees` of a forest that fits bytes and the `columns` that their planes code, in rising order."""
 
     def __init__(self, forest: Forest) -> None:
         nodes = np.frombuffer(b"".join([tree.nodes.tobytes() for tree in forest.trees]), NODE)
@@ -66,28 +67,42 @@ class Planes:
 
     def _assign_planes(self, splits: ek.Array, thresholds: ek.Floats) -> None:
         """Turn each split's column and threshold into a plane and a limit."""
-        kinds = splits["plane"].astype(np.int64) * 2 + (splits["category_set"] != NO_SET)
-        order = kinds.argsort()
-        first_planes, ranks = np.empty((2, len(splits)), np.int64)
-        for alike in filter(len, np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1)):
-            column, is_category = divmod(int(kinds[alike[0]]), 2)
-            first_planes[alike] = len(self._edges)
-            if is_category:
-                planes, ranks[alike] = [_LEVEL_EDGES], 0
-            else:
-                edges, ranks[alike] = np.unique(thresholds[alike], return_inverse=True)
-                firsts = range(0, len(edges), _EDGES_PER_PLANE)
-                planes = [edges[first : first + _EDGES_PER_PLANE] for first in firsts]
-            self.columns += [column] * len(planes)
-            self._edges += planes
-        splits["plane"] = first_planes + ranks // _EDGES_PER_PLANE
-        splits["limit"] = ranks % _EDGES_PER_PLANE + splits["missing_left"]
+        is_category = splits["category_set"] != NO_SET
+        kinds = splits["plane"] * 2 + is_category
+        kinds = kinds.astype(np.min_scalar_type(kinds.max(initial=0)))  # short ones sort by radix
+        order = thresholds.argsort()
+        order = order[kinds[order].argsort(stable=True)]
+        kinds, edges, is_category = kinds[order], thresholds[order], is_category[order]
+        is_new_kind, is_new_edge = np.ones((2, len(order)), np.bool_)
+        is_new_kind[1:] = kinds[1:] != kinds[:-1]
+        is_new_edge[1:] = is_new_kind[1:] | (edges[1:] != edges[:-1]) & ~is_category[1:]
+        numbers = is_new_edge.cumsum() - 1  # of the distinct edges; `ranks` count within a plane
+        ranks = (numbers - np.maximum.accumulate(numbers * is_new_kind)) % _EDGES_PER_PLANE
+        is_new_plane = is_new_edge & (ranks == 0)
+        splits["plane"][order] = is_new_plane.cumsum() - 1
+        splits["limit"][order] = ranks + splits["missing_left"][order]
+        self.columns = (kinds[is_new_plane] // 2).tolist()
+        each = np.split(edges[is_new_edge], numbers[is_new_plane])[1:]
+        pairs = zip(each, is_category[is_new_plane], strict=True)
+        self._edges = [_LEVEL_EDGES if has_levels else own for own, has_levels in pairs]
 
     def codebook(self, dtype: "np.dtype[np.floating]") -> Codebook:
         if dtype not in self._codebooks:
             missing = [MISSING] * len(self._edges)
             self._codebooks[dtype] = build_codebook(self.columns, self._edges, missing, dtype)
         return self._codebooks[dtype]
+
+    @functools.cached_property
+    def firsts(self) -> ek.Array:
+        """Each column's first plane, up to two columns past the last that has any."""
+        return np.searchsorted(self.columns, np.arange(max(self.columns, default=0) + 3))
+
+    @functools.cached_property
+    def zero_codes(self) -> ek.Array:
+        """(planes, 1)."""
+        codes, zeros = np.empty((len(self.columns), 1), np.uint8), np.zeros((1, len(self.firsts)))
+        encode(zeros, self.codebook(zeros.dtype), codes, 0)
+        return codes
 
 
 @kernel

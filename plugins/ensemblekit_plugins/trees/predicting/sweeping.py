@@ -3,26 +3,66 @@
 Each row carries its region in one byte, so a split is two comparisons and a select for 64 rows.
 """
 
+from typing import Any
+
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros, inline, kernel
 from ensemblekit_plugins.kernels.primitives import Pointer, at, on_stack
 from ensemblekit_plugins.kernels.vectors import Vector, load, repeat, store, where
-from ensemblekit_plugins.trees.encoding import encode
-from ensemblekit_plugins.trees.predicting.planes import ByteTrees, Planes
+from ensemblekit_plugins.trees.encoding import Codebook, edges_below, encode
+from ensemblekit_plugins.trees.predicting.planes import MISSING, ByteTrees, Planes
+from ensemblekit_plugins.trees.predicting.shortcuts import Stored, stored_values
 
 _ROWS = 256
+_CODES_IN_CACHE = 2**19
 
 
 def sweep(planes: Planes, matrix: ek.Array) -> ek.Floats:
-    padded = -(-len(matrix) // _ROWS) * _ROWS
-    # An odd number of cache lines apart, the planes do not evict one another.
-    codes = aligned_zeros((len(planes.columns), padded + 64), np.uint8)
+    codes = _new_codes(planes, len(matrix))
     encode(matrix, planes.codebook(matrix.dtype), codes, 0)
-    totals = np.repeat(planes.start[:, None], padded, axis=1)
+    return _answers(planes, codes, len(matrix))
+
+
+def sweep_sparse(planes: Planes, matrix: Any) -> ek.Floats:
+    """For a CSR array. The codes start as those of zero, so only stored values are looked up."""
+    n_rows, codebook = matrix.shape[0], planes.codebook(np.dtype(np.float64))
+    firsts, columns, values = stored_values(matrix)
+    size = _ROWS * max(1, _CODES_IN_CACHE // (_ROWS * (len(planes.columns) + 1)))
+    codes, blocks = _new_codes(planes, min(size, n_rows)), []
+    for first in range(0, n_rows, size):
+        codes[:], stored = planes.zero_codes, (firsts[first : first + size + 1], columns, values)
+        _code_stored(stored, planes.firsts, codebook, codes)
+        blocks.append(_answers(planes, codes, min(size, n_rows - first)))
+    return np.concatenate(blocks)
+
+
+def _padded(n_rows: int) -> int:
+    return -(-n_rows // _ROWS) * _ROWS
+
+
+def _new_codes(planes: Planes, n_rows: int) -> ek.Array:
+    # An odd number of cache lines apart, the planes do not evict one another.
+    return aligned_zeros((len(planes.columns), _padded(n_rows) + 64), np.uint8)
+
+
+def _answers(planes: Planes, codes: ek.Array, n_rows: int) -> ek.Floats:
+    totals = np.repeat(planes.start[:, None], _padded(n_rows), axis=1)
     _sweep(codes, planes.trees, totals)
-    return np.ascontiguousarray(totals[:, : len(matrix)].T)
+    return np.ascontiguousarray(totals[:, :n_rows].T)
+
+
+@kernel
+def _code_stored(stored: Stored, first_planes: ek.Array, book: Codebook, codes: ek.Array) -> None:
+    firsts, columns, values = stored
+    for row in range(len(firsts) - 1):
+        for index in range(firsts[row], firsts[row + 1]):
+            planes = at(first_planes, min(at(columns, 0)[index], len(first_planes) - 2))
+            for plane in range(planes[0], planes[1]):
+                coder, value = book.coders[np.uint64(plane)], at(values, 0)[index]
+                code = edges_below(at(book.edges, coder.first), coder.levels, value)
+                at(codes, plane * codes.shape[1])[row] = where(value == value, code, MISSING)
 
 
 @inline

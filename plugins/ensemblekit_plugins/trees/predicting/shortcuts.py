@@ -1,10 +1,10 @@
-"""Prediction for sparse rows, at the cost of their stored values.
+"""Walking sparse rows, at the cost of their stored values.
 
 A row of zeros takes one path down each tree. Any other row follows it as far as the first fork on
 a column that the row stores, so its walk starts there. Most rows skip most trees altogether.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,14 @@ from ensemblekit_plugins.trees.predicting.walking import (
     walk_all,
     way_on,
 )
+
+Stored: TypeAlias = tuple[ek.Array, ek.Array, ek.Floats]
+
+
+def stored_values(matrix: Any) -> Stored:
+    """A CSR array's row starts, columns and values, in the one set of types that kernels take."""
+    firsts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+    return firsts, columns, matrix.data.astype(np.float64)
 
 
 class Shortcuts(NamedTuple):
@@ -49,10 +57,8 @@ class SparseTrees:
     def predict(self, matrix: Any) -> ek.Floats:
         """For a CSR array in canonical form."""
         out, shortcuts = np.tile(self._paths.start, (matrix.shape[0], 1)), self._shortcuts
-        firsts, columns = (it.astype(np.int64) for it in (matrix.indptr, matrix.indices))
         cells, places = np.zeros((1, len(shortcuts.firsts))), np.empty_like(shortcuts.zero_leaves)
-        stored = firsts, columns, matrix.data.astype(np.float64)
-        _walk_rows(self._paths, shortcuts, stored, cells, places, out)
+        _walk_rows(self._paths, shortcuts, stored_values(matrix), cells, places, out)
         return out
 
 
@@ -86,7 +92,7 @@ def _start_no_lower(number: int, shortcuts: Shortcuts, places: ek.Array) -> None
 def _walk_rows(
     paths: Paths,
     shortcuts: Shortcuts,
-    stored: tuple[ek.Array, ek.Array, ek.Floats],
+    stored: Stored,
     cells: ek.Floats,
     places: ek.Array,
     out: ek.Floats,
