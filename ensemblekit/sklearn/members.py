@@ -1,6 +1,7 @@
 """Looking inside a fitted stand-in: its members as estimators, and the leaves that rows reach."""
 
-from typing import Any
+import functools
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -19,7 +20,11 @@ _SHARED = ("_columns", "n_features_in_", "feature_names_in_", "classes_", "n_cla
 class HasEstimators(Estimator):
     """An ensemble whose members each predict the target."""
 
-    @property
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **extras: Any) -> Self:
+        self.__dict__.pop("estimators_", None)
+        return super()._fit(X, y, sample_weight, **extras)
+
+    @functools.cached_property
     def estimators_(self) -> list[Estimator]:
         """Each member, as a fitted `EnsembleClassifier` or `EnsembleRegressor`."""
         whole: Any = self._fitted()

@@ -9,9 +9,7 @@ from ensemblekit.loss import Loss
 from ensemblekit.sklearn import inputs
 from ensemblekit.sklearn.base import arguments
 from ensemblekit.sklearn.namesakes import Namesake, default_only, directions, subsample
-from ensemblekit.sklearn.xgb_metrics import (
-    metric_for,
-)
+from ensemblekit.sklearn.xgb_metrics import metric_for
 from ensemblekit.tables.table import Table
 
 _ALIASES = {

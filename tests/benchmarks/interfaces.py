@@ -66,7 +66,8 @@ def _estimators(kind, options):
 
 def _race(races, data, title, job, contestants):
     """Time `job` on each contestant, after a call that pays for imports and caches."""
-    job(contestants[OURS])
+    for contestant in contestants.values():
+        job(contestant)
     races.add(data, title, {name: enter(partial(job, it)) for name, it in contestants.items()})
 
 
@@ -76,8 +77,6 @@ def _fits(races, data, kind, estimators):
     from sklearn.preprocessing import StandardScaler
 
     X, y, grid = data.X, data.y, {"max_depth": [3, 5]}
-    for estimator in estimators.values():
-        estimator.fit(X[:500], y[:500])
     few = data.head(20_000)
     for title, rows, job in (
         ("Pipeline", few, lambda it: make_pipeline(StandardScaler(), it).fit(few.X, few.y)),

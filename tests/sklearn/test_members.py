@@ -49,8 +49,11 @@ def test_adaboosts_estimators_are_its_namesakes():
     np.testing.assert_array_equal(own, theirs)
 
 
-def test_an_unfitted_forest_has_no_estimators():
-    assert not hasattr(ours.RandomForestRegressor(), "estimators_")
+def test_estimators_are_those_of_the_last_fit():
+    forest = ours.RandomForestRegressor()
+    assert not hasattr(forest, "estimators_")
+    for count in (2, 3):
+        assert len(forest.set_params(n_estimators=count).fit(X, NUMBERS).estimators_) == count
 
 
 def test_a_booster_of_one_class_has_no_trees():
