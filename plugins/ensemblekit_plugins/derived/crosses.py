@@ -1,17 +1,19 @@
 """Arithmetic on pairs of numbers. It makes one split of a boundary that would be a staircase."""
 
+import functools
 import itertools
-from collections.abc import Hashable, Sequence
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.derived.deriver import DerivedColumn, Deriver, Proposal, column_of
+from ensemblekit_plugins.kernels import kernel
 
 Operator: TypeAlias = Literal["+", "-", "*", "/"]
 
-_FUNCTIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_ADD, _SUBTRACT, _MULTIPLY = range(3)
 
 
 @ek.fitted("arithmetic_column")
@@ -20,19 +22,34 @@ class Arithmetic(DerivedColumn):
 
     operator: Operator
 
-    @np.errstate(all="ignore")
     def compute(self, *sources: ek.Floats) -> ek.Floats:
         left, right = sources
-        if self.operator == "/":
-            right = np.where(right == 0, np.nan, right)
-        return np.asarray(_FUNCTIONS[self.operator](left, right))
+        table = np.array([left, right], np.float64)
+        _calculate(np.array([[0, 0, 1, get_args(Operator).index(self.operator)]]), table)
+        return table[0].copy()  # type: ignore[no-any-return]
 
-    @property
-    def formula(self) -> Hashable:
-        return Arithmetic, self.operator
+    @classmethod
+    def filler(cls, columns: dict[int, Self]) -> Callable[[ek.Floats], None]:
+        operators = get_args(Operator)
+        steps = [(at, *it.sources, operators.index(it.operator)) for at, it in columns.items()]
+        return functools.partial(_calculate, np.array(steps).reshape(len(columns), 4))
 
     def name(self, *sources: str) -> str:
         return f" {self.operator} ".join(sources)
+
+
+@kernel
+def _calculate(steps: ek.Array, table: ek.Floats) -> None:
+    """A step is the places of a result and of its two sources, and an operator's number."""
+    for step in range(len(steps)):
+        out, lefts, rights = table[steps[step, 0]], table[steps[step, 1]], table[steps[step, 2]]
+        operator = steps[step, 3]
+        for row in range(len(out)):
+            left, right = lefts[row], rights[row]
+            if operator in (_ADD, _SUBTRACT):
+                out[row] = left + right if operator == _ADD else left - right
+            else:
+                out[row] = left * right if operator == _MULTIPLY else left / (right or np.nan)
 
 
 @ek.part("crosses")

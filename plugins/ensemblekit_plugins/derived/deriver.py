@@ -1,8 +1,8 @@
 """A deriver makes proposals. Given the rows of a fit, a proposal becomes a derived column."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
-from typing import ClassVar, Protocol
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -18,10 +18,15 @@ class DerivedColumn(ek.Fitted, ABC):
     @abstractmethod
     def compute(self, *sources: ek.Floats) -> ek.Floats: ...
 
-    @property
-    def formula(self) -> Hashable:
-        """Columns with the same formula are computed in one call, on a matrix of each source."""
-        return self
+    @classmethod
+    def filler(cls, columns: dict[int, Self]) -> Callable[[ek.Floats], None]:
+        """A function that computes these columns, by their places in a (columns, rows) table."""
+
+        def fill(table: ek.Floats) -> None:
+            for place, column in columns.items():
+                table[place] = column.compute(*(table[source] for source in column.sources))
+
+        return fill
 
     @abstractmethod
     def name(self, *sources: str) -> str: ...

@@ -1,13 +1,13 @@
 """A predictor that sees the user's columns, and after them some derived ones."""
 
 import functools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.derived.deriver import DerivedColumn
+from ensemblekit_plugins.derived.deriver import DerivedColumn, column_of
 from ensemblekit_plugins.machinery import explainers
 
 
@@ -25,22 +25,38 @@ class Derived(ek.Predictor):
     def predict(self, features: ek.Features) -> ek.Floats:
         return self.member.predict(self.widen(features))
 
+    def predict_all(self, features: ek.Features, context: ek.Context) -> ek.Floats:
+        if features.is_sparse:
+            return self.member.predict_all(self.widen(features), context)
+        return super().predict_all(features, context)
+
     def widen(self, features: ek.Features) -> ek.Features:
-        given, n_given = features.matrix, len(features.columns)
-        table = np.empty((n_given + len(self.columns), len(given)))
+        if features.is_sparse:
+            return self._widen_sparse(features)
+        given, wide = features.matrix, self.inside.columns
+        n_rows, n_given = given.shape
+        if n_given + len(self.columns) != len(wide):  # the kernels check no bounds
+            raise ek.PluginError(f"got {n_given} columns, which are not the model's features")
+        table = np.empty((len(wide), n_rows))
         table[:n_given] = given.T
-        for column, places, sources in self._batches:
-            table[places] = column.compute(*table.take(sources, axis=0))
-        return ek.Features(table.T, self.inside.columns, features.offset)
+        for fill in self._fillers:
+            fill(table)
+        return ek.Features(table.T, wide, features.offset)
+
+    def _widen_sparse(self, features: ek.Features) -> ek.Features:
+        from scipy import sparse
+
+        source = functools.cache(lambda at: column_of(features, at))
+        derived = np.array([it.compute(*map(source, it.sources)) for it in self.columns])
+        values = sparse.hstack([features.values, sparse.csr_array(derived.T)], format="csr")
+        return ek.Features(values, self.inside.columns, features.offset)
 
     @functools.cached_property
-    def _batches(self) -> list[tuple[DerivedColumn, ek.Integers, ek.Integers]]:
-        """For each formula, a column that has it, and the places and sources of all that do."""
-        batches: dict[Hashable, list[tuple[DerivedColumn, int, tuple[int, ...]]]] = {}
+    def _fillers(self) -> list[Callable[[ek.Floats], None]]:
+        alike: dict[type[DerivedColumn], dict[int, DerivedColumn]] = {}
         for place, column in enumerate(self.columns, len(self.inside.columns) - len(self.columns)):
-            batches.setdefault(column.formula, []).append((column, place, column.sources))
-        unzipped = (zip(*batch, strict=True) for batch in batches.values())
-        return [(alike[0], np.array(at), np.array(of).T.copy()) for alike, at, of in unzipped]
+            alike.setdefault(type(column), {})[place] = column
+        return [cls.filler(columns) for cls, columns in alike.items()]
 
     def inner_columns(self, columns: Sequence[ek.Column]) -> Sequence[ek.Column]:
         return self.inside.columns

@@ -1,13 +1,17 @@
 """Categories with too many levels to split on, as numbers: each level's effect, and its count."""
 
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import attrs
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.derived.deriver import DerivedColumn, Deriver, Proposal
+from ensemblekit_plugins.kernels import inline, kernel
+from ensemblekit_plugins.kernels.vectors import where
 
 KEY_BASE = 2**31
 
@@ -32,6 +36,16 @@ class Lookup(DerivedColumn):
         places = self.keys[:-1].searchsorted(keys)
         return np.where(self.keys[places] == keys, self.values[places], 0.0)
 
+    @classmethod
+    def filler(cls, columns: dict[int, Self]) -> Callable[[ek.Floats], None]:
+        steps, first = [], 0
+        for place, it in columns.items():
+            steps.append((place, *(-1, *it.sources)[-2:], first, len(it.keys)))
+            first += len(it.keys)
+        keys = np.concatenate([it.keys for it in columns.values()])
+        values = np.concatenate([it.values for it in columns.values()], dtype=np.float64)
+        return functools.partial(_look_up, np.array(steps), keys, values)
+
     def name(self, *sources: str) -> str:
         return f"{self.statistic}({', '.join(sources)})"
 
@@ -39,6 +53,25 @@ class Lookup(DerivedColumn):
         is_table = self.keys.ndim == 1 and self.keys.shape == self.values.shape and len(self.keys)
         if not is_table or self.keys.dtype != np.int64 or (np.diff(self.keys) <= 0).any():
             raise ValueError("a look-up table needs rising keys, and a value for each")
+
+
+@inline
+def _key(code: float) -> int:
+    return int(code + 1) if -1 < code < KEY_BASE else 0
+
+
+@kernel
+def _look_up(steps: ek.Array, keys: ek.Array, values: ek.Floats, table: ek.Floats) -> None:
+    """A step is the places of a result and two sources, of which one may be -1, and its keys'."""
+    for step in range(len(steps)):
+        place, major, minor = steps[step, 0], steps[step, 1], steps[step, 2]
+        for row in range(table.shape[1]):
+            key = _key(table[minor, row]) + (major >= 0) * _key(table[major, row]) * KEY_BASE
+            at, count = steps[step, 3], steps[step, 4]
+            while count > 1:
+                at += where(keys[at + count // 2] <= key, count // 2, 0)
+                count -= count // 2
+            table[place, row] = values[at] if keys[at] == key else 0.0
 
 
 def _keys(sources: Sequence[ek.Floats]) -> ek.Array:
