@@ -2,23 +2,24 @@
 
 import contextlib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args
 
 import typer
 
 from ensemblekit.cli import options
 from ensemblekit.cli.console import progress_bar, show, tell
-from ensemblekit.errors import EnsembleKitError
-from ensemblekit.files.reading import TextFormat
+from ensemblekit.errors import DataError, EnsembleKitError
+from ensemblekit.files.reading import DataFile, TextFormat
 from ensemblekit.fitting import checked_seed, fit_dataset, stated_task, training_data, usual_learner
 from ensemblekit.loading import load
 from ensemblekit.model import Model
-from ensemblekit.specs import DEFAULT_SPEC, parse_overrides, read_spec
+from ensemblekit.specs import DEFAULT_SPEC, Spec, parse_overrides, read_spec
 from ensemblekit.tables.checks import infer_task, weights_of
-from ensemblekit.tables.dataset import Role
-from ensemblekit.tables.parquet import parquet_files
+from ensemblekit.tables.dataset import Dataset, Role
 from ensemblekit.tables.sources import open_table
 from ensemblekit.tables.splits import hold_out
+from ensemblekit.tables.table import Table
+from ensemblekit.targets import Task
 
 _CLASSES_SHOWN = 5
 _FEWEST_FEATURES_TO_SHARE = 5
@@ -26,10 +27,12 @@ _SUSPECT_SHARE = 0.7
 _SUSPECT_LEAD = 10  # times the next feature's share
 
 
+@options.with_fit_options
 @options.with_text_options
 def fit(
     data: options.DataPath,
-    target: options.Target = None,
+    *,
+    fitting: dict[str, Any],
     spec: Annotated[
         str | None,
         typer.Option(help="A shipped spec's name, or a file.", show_default=DEFAULT_SPEC),
@@ -50,65 +53,69 @@ def fit(
     checkpoint: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keeps progress; rerun to resume from it.")
     ] = None,
-    task: options.TaskName = None,
-    weight: options.Weight = None,
-    offset: options.Offset = None,
-    exposure: options.Exposure = None,
-    group: options.Group = None,
-    ignore: options.Ignore = None,
-    categorical: options.Categorical = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    *,
+    cluster: options.Cluster = None,
     text_format: TextFormat,
 ) -> None:
     """Fit a spec to a data file."""
     for written in (output, checkpoint):
-        options.check_output(
-            written, *parquet_files(data), validation, Path(spec) if spec else None
-        )
+        options.check_output(written, data, validation, Path(spec) if spec else None)
+    if cluster and holdout is not None:
+        raise DataError("--holdout needs the rows here; with --cluster, score a file by evaluate")
     earlier = load(init_model) if init_model else None
-    learner, defaults = read_spec(
-        spec or usual_learner(earlier), parse_overrides(assignments or ())
-    )
-    chosen_task = stated_task(learner, task or defaults.task)  # type: ignore[arg-type]
-    roles: dict[Role, object] = {"y": options.target_of(target), "sample_weight": weight}
-    roles |= {"offset": offset, "exposure": exposure, "group": group}
-    table = open_table(data, text_format)
-    rows = training_data(
-        table, roles, defaults, earlier, categorical=categorical or (), ignore=ignore or ()
-    )
-    held_out = None
-    if holdout is not None:
-        chosen_task = chosen_task or (
-            earlier.task if earlier else infer_task(rows, weights_of(rows))
-        )
-        rows, held_out = hold_out(rows, chosen_task, holdout, checked_seed(seed))
-        if not learner.uses("groups"):  # the split has used them
-            rows = rows.without("group")
-    with progress_bar("fitting") as progress:
-        model = fit_dataset(
-            learner,
-            rows,
-            task=chosen_task,
-            seed=seed,
-            threads=threads,
-            eval_set=validation and open_table(validation, text_format),
-            progress=progress,
-            earlier=earlier,
-            checkpoint=checkpoint,
-        )
+    recipe = read_spec(spec or usual_learner(earlier), parse_overrides(assignments or ()))
+    size, held_out = "", None
+    with options.connected(cluster) as client, progress_bar("fitting") as progress:
+        keywords: dict[str, Any] = {"progress": progress, "checkpoint": checkpoint}
+        if client:
+            from ensemblekit import dask
+            from ensemblekit.dask.sources import as_document
+
+            keywords |= {
+                "init_model": earlier,
+                "eval_set": validation and DataFile(validation, text_format),
+            }
+            model = dask.fit(
+                client, as_document(recipe), DataFile(data, text_format), **fitting | keywords
+            )
+        else:
+            rows, held_out, task = _rows(
+                open_table(data, text_format), recipe, earlier, holdout, fitting
+            )
+            keywords |= {
+                "earlier": earlier,
+                "eval_set": validation and open_table(validation, text_format),
+            }
+            keywords |= {"task": task, "seed": fitting["seed"], "threads": fitting["threads"]}
+            model, size = (
+                fit_dataset(recipe.learner, rows, **keywords),
+                f"{rows.table.n_rows} rows and ",
+            )
     if output:
         model.save(output)
-    size = f"{rows.table.n_rows} rows and {len(model.schema.columns)} features"
     tell(
-        f"fitted {spec or init_model or DEFAULT_SPEC} for {_job(model)} on {size}; "
-        + (f"saved {output}" if output else "-o saves it")
+        f"fitted {spec or init_model or DEFAULT_SPEC} for {_job(model)} on {size}"
+        f"{len(model.schema.columns)} features; {f'saved {output}' if output else '-o saves it'}"
     )
     _point_out_a_leak(model)
     if held_out:
         show(f"held-out score on {held_out.table.n_rows} rows")
         options.show_scores(model.evaluate(held_out.table))
+
+
+def _rows(
+    table: Table, spec: Spec, earlier: Model | None, holdout: float | None, fitting: dict[str, Any]
+) -> tuple[Dataset, Dataset | None, Task | None]:
+    """The rows to fit and any to hold out, and the task if it is known by now."""
+    task = stated_task(spec.learner, fitting["task"] or spec.data.task)
+    roles = {role: fitting[role] for role in get_args(Role)}
+    columns = {name: fitting[name] for name in ("categorical", "ignore")}
+    rows = training_data(table, roles, spec.data, earlier, **columns)
+    if holdout is None:
+        return rows, None, task
+    task = task or (earlier.task if earlier else infer_task(rows, weights_of(rows)))
+    rows, held_out = hold_out(rows, task, holdout, checked_seed(fitting["seed"]))
+    # The split has used the groups, so a learner that does not is no reason to refuse them.
+    return rows if spec.learner.uses("groups") else rows.without("group"), held_out, task
 
 
 def _job(model: Model) -> str:

@@ -118,14 +118,22 @@ def test_fewer_rows_than_workers_can_share(cluster_client):
     assert_same(model, ek.fit(learner, X[:30], SIGNAL[:30]), X)
 
 
-def test_the_command_reads_parquet_on_the_workers(cluster_client, tmp_path):
-    (folder := tmp_path / "rows").mkdir()
+@pytest.mark.parametrize("spec", ["xgb", "bagged.toml"])
+def test_the_command_reads_parquet_on_the_workers(spec, cluster_client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rows").mkdir()
     for number, start in enumerate(range(0, N_ROWS, 450)):
-        FRAME[start : start + 450].to_parquet(folder / f"part.{number}.parquet")
-    arguments = f"fit {folder} --target label --spec xgb --set n_estimators=5 -o {tmp_path}/m.ek"
-    cli.main([*arguments.split(), "--cluster", cluster_client.scheduler.address])
-    alone = ek.fit(ek.load_spec("xgb", {"n_estimators": 5}), FRAME, "label")
-    assert_same(ek.load(tmp_path / "m.ek"), alone, FRAME)
+        FRAME[start : start + 450].to_parquet(f"rows/part.{number}.parquet")
+    booster = 'type = "xgb", n_estimators = 5, early_stopping_rounds = 2'
+    bagged = f'[model]\ntype = "bagging"\nlearner = {{ {booster} }}'
+    (tmp_path / "bagged.toml").write_text(bagged)
+    arguments = f"fit rows --target label --spec {spec} --set n_estimators=5"
+    arguments += " --validation rows/part.3.parquet"
+    arguments += " --set early_stopping_rounds=2" if spec == "xgb" else ""
+    for more in ("-o alone.ek", f"-o m.ek --cluster {cluster_client.scheduler.address}"):
+        with pytest.raises(SystemExit, match="0"):
+            cli.main([*arguments.split(), *more.split()])
+    assert (ek.load("m.ek").predict_proba(FRAME) == ek.load("alone.ek").predict_proba(FRAME)).all()
 
 
 def test_independent_members_are_spread_instead(cluster_client):
