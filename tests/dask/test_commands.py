@@ -1,7 +1,10 @@
 """With --cluster, a command prints what it does without."""
 
 import json
+import re
+import shlex
 import socket
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -86,6 +89,14 @@ def test_compare(run, cluster, data):
 def test_tune(run, cluster):
     command = "tune", "rows.parquet", *SMALL, "--trials", "4"
     assert run(*command, *cluster) == run(*command)
+
+
+def test_the_documented_commands_run(run, cluster):
+    page = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text()
+    commands = re.findall(r"^\$ ensemblekit (.*) --cluster", page, re.M)
+    for command in commands:
+        run(*shlex.split(command), *cluster)
+    assert len(commands) == 3 and pl.read_parquet("scored.parquet").height == 300
 
 
 def test_mistakes_are_told_plainly(run, cluster):

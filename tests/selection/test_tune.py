@@ -10,6 +10,7 @@ import pytest
 
 import ensemblekit as ek
 from ensemblekit.selection.space import Space
+from ensemblekit.selection.study import Study
 from ensemblekit_plugins.trees import Tree, binning, nursery
 
 SMALL = {"type": "xgb", "n_estimators": 3, "learner": {"type": "tree", "max_depth": 1}}
@@ -56,6 +57,27 @@ def test_a_resumed_search_equals_an_unbroken_one(tmp_path):
     resumed = tune(trials=15, history=history, on_trial=new.append)
     assert (len(other.trials), len(new)) == (2, 3)
     assert outline(resumed) == outline(tune(trials=15, threads=2))
+
+
+@pytest.mark.parametrize("stop", [5, 13, 15])
+def test_a_search_resumes_within_a_wave(tmp_path, stop):
+    tune(trials=stop, at_once=4, history=tmp_path / "trials.json")
+    resumed = tune(trials=20, at_once=4, history=tmp_path / "trials.json")
+    assert outline(resumed) == outline(tune(trials=20, at_once=4))
+    assert len({repr(it.settings) for it in resumed.trials}) == 20
+
+
+def test_an_easy_first_fold_does_not_spare_a_trial():
+    study = Study(Space.of(Tree(), {"max_depth": {"low": 1, "high": 9}}), 5, False, 0)
+    for depth in range(1, 7):
+        study.record(ek.Trial(settings={"max_depth": depth}, state="complete", scores=(1, 5, 5)))
+    assert study.is_behind([2, 6]) and not study.is_behind([2, 3])
+
+
+def test_a_refusal_among_threads_cancels_no_other_trial():
+    search = {"learner.monotone_constraints": [{"absent": 1}, {"x0": 1}, {"gone": 1}, {"x1": 1}]}
+    with pytest.warns(ek.EnsembleKitWarning, match="2 of 5 trials were refused"):
+        tune({"type": "bagging", "n_estimators": 4}, search=search, threads=2)
 
 
 def test_a_file_that_is_no_history_is_left_alone(tmp_path):
