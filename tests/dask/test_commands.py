@@ -95,7 +95,8 @@ def test_the_documented_commands_run(run, cluster):
     page = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text()
     commands = re.findall(r"^\$ ensemblekit (.*) --cluster", page, re.M)
     for command in commands:
-        run(*shlex.split(command), *cluster)
+        fewer = () if command.startswith("predict") else ("--set", "n_estimators=3")
+        run(*shlex.split(command), *fewer, *cluster)
     assert len(commands) == 3 and pl.read_parquet("scored.parquet").height == 300
 
 

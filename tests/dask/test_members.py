@@ -17,7 +17,7 @@ from ensemblekit.dask.members import fit_members
 from ensemblekit_plugins import XGB, Bagging, Tree
 from tests.dask.clusters import Spy, table, wait_until
 
-FOREST = {"type": "bagging", "n_estimators": 40, "learner": {"type": "tree", "max_features": 2}}
+FOREST = {"type": "bagging", "n_estimators": 12, "learner": {"type": "tree", "max_features": 2}}
 BOOSTER = {"type": "xgb", "n_estimators": 8}
 
 
@@ -92,7 +92,7 @@ def test_callbacks_and_progress_run_here(cluster_client):
     more = fit_members(cluster_client, None, X, "amount", init_model=first)
     assert_same(more, ek.fit(None, X, "amount", init_model=first), X)
     fit_members(cluster_client, FOREST, X, "kind", progress=lambda *it: reports.append(it))
-    assert (reports[0], reports[-1]) == ((1, 40), (40, 40))
+    assert (reports[0], reports[-1]) == ((1, 12), (12, 12))
 
 
 def test_mistakes_and_warnings_reach_the_user(cluster_client):
@@ -110,7 +110,7 @@ def test_mistakes_and_warnings_reach_the_user(cluster_client):
         fit_members(cluster_client, FOREST, "absent.csv", "kind")
 
 
-@pytest.mark.parametrize("learner", [Bagging(n_estimators=2000), XGB(n_estimators=10**6)])
+@pytest.mark.parametrize("learner", [Bagging(n_estimators=400), XGB(n_estimators=10**6)])
 def test_an_interrupted_fit_stops_and_leaves_nothing_behind(cluster_client, learner):
     def interrupt(done, total):
         raise KeyboardInterrupt

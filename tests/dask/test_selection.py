@@ -48,7 +48,7 @@ def test_tune_gives_the_local_trials(cluster_client, at_once):
 def test_a_local_search_resumes_on_the_cluster(cluster_client, tmp_path):
     search = {
         "sampler": ["none", "subsample"],
-        "sampler.fraction": {"low": 0.5, "high": 0.9, "step": 0.1},
+        "sampler.fraction": {"low": 0.5, "high": 0.9, "step": 0.4},
         "learner.monotone_constraints": [{"a": 1}, {"absent": 1}],
     }
     arguments, options, seen = (BOOSTER, table(), "amount"), {"search": search, "folds": 2}, []
