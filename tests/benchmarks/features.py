@@ -271,7 +271,7 @@ CASES = [
     Case("linear regression", LINEAR, AMOUNTS, 300_000),
     Case("linear, words", LINEAR, tables.words, 20_000),
     Case("many levels", BOOSTED, tables.many_levels),
-    Case("one-hot", BOOSTED, tables.one_hot),
+    Case("one-hot", ours() | given("lightgbm"), tables.one_hot),
     Case("one-hot forest", SPARSE_FOREST, tables.one_hot, 20_000, 0.1, BRIER),
     Case("words", ours() | given("lightgbm"), tables.words, 20_000, 0.5),
     Case("words forest", SPARSE_FOREST, tables.words, 20_000, 0.1, BRIER),
