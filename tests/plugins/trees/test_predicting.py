@@ -93,6 +93,17 @@ def test_any_number_of_levels(n_levels, rng):
     assert_sums_as_python_does(trees, probes(rng, trees, n_levels))
 
 
+def test_odd_codes_as_an_imported_model_may_get_them(rng):
+    trees = forest(rng, max_leaves=20)
+    odd = (X := probes(rng, trees)).copy()
+    odd[:, 3] = np.resize([-1, -7.5, 2.7, 0.5, np.inf], len(X))
+    X[:, 3] = np.resize([np.nan, np.nan, 2, 0, np.nan], len(X))
+    for some in (trees, trees[:3]):
+        predict = TreeModel.summed(some, [0] * len(some), np.zeros(1))
+        for rows in (slice(5), slice(None)):
+            assert_array_equal(predict(features_of(odd[rows])), predict(features_of(X[rows])))
+
+
 def test_more_thresholds_on_a_column_than_a_byte_can_number(rng):
     trees = forest(rng, n_trees=30, max_leaves=200)
     nodes = np.concatenate([tree.nodes for tree in trees])

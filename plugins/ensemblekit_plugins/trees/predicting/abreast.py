@@ -20,10 +20,10 @@ from ensemblekit_plugins.kernels.primitives import (
     on_stack,
 )
 from ensemblekit_plugins.kernels.vectors import Vector, load, repeat, store, where
-from ensemblekit_plugins.trees.encoding import Codebook, edges_below
+from ensemblekit_plugins.trees.encoding import Codebook
 from ensemblekit_plugins.trees.nodes import NO_SET
 from ensemblekit_plugins.trees.predicting.forest import narrowed
-from ensemblekit_plugins.trees.predicting.planes import MISSING, ByteTrees, Planes
+from ensemblekit_plugins.trees.predicting.planes import MISSING, ByteTrees, Planes, code_of
 from ensemblekit_plugins.trees.predicting.walking import add_leaves
 
 _TREES = 64
@@ -112,8 +112,7 @@ def _code_row(trees: Abreast, matrix: ek.Array, row: int, codes: Pointer, levels
     for plane in range(len(trees.codebook.coders)):
         coder = trees.codebook.coders[plane]
         value = np.float64(matrix[np.uint64(row), np.uint64(coder.column)])
-        code = edges_below(at(trees.codebook.edges, coder.first), coder.levels, value)
-        codes[plane] = where(value == value, code, MISSING)
+        codes[plane] = code_of(value, at(trees.codebook.edges, coder.first), coder.levels)
     for index in range(len(trees.categories)):
         category = at(trees.categories, 3 * index)
         level = min(as_int(codes[category[0]]), category[2])

@@ -1,7 +1,7 @@
 """Small trees in terms of bytes, so that a vector can hold many rows or many trees.
 
-A plane is a column, coded by up to 254 of its thresholds. A row is in one region of a tree, at
-first region 0. Split `k` moves the rows of its region that go right to region `k + 1`.
+A plane is a column, coded by its levels or by up to 254 of its thresholds. A row is in one
+region of a tree, at first 0. Split `k` moves the rows of its region that go right to `k + 1`.
 """
 
 import functools
@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 import ensemblekit as ek
-from ensemblekit_plugins.kernels import kernel
-from ensemblekit_plugins.trees.encoding import Codebook, build_codebook, encode
+from ensemblekit_plugins.kernels import Strided, inline, kernel
+from ensemblekit_plugins.kernels.primitives import Pointer, as_int, at
+from ensemblekit_plugins.kernels.vectors import where
+from ensemblekit_plugins.trees.encoding import Codebook, build_codebook, edges_below
 from ensemblekit_plugins.trees.nodes import LEAF, NO_SET, NODE
 from ensemblekit_plugins.trees.predicting.forest import Forest
 
@@ -19,7 +21,7 @@ MISSING = 255
 
 _MAX_LEAVES = 256
 _EDGES_PER_PLANE = MISSING - 1
-_LEVEL_EDGES = np.arange(MISSING, dtype=np.float64) + 0.5
+_TILE = 256
 
 SPLIT = np.dtype(
     [
@@ -49,7 +51,7 @@ def fits_bytes(forest: Forest) -> bool:
 
 
 class Planes:
-    """The `trees` of a forest that fits bytes and the `columns` that their planes code, in rising order."""
+    """The `trees` of a forest that fits bytes. Their planes code the rising `columns`."""
 
     def __init__(self, forest: Forest) -> None:
         nodes = np.frombuffer(b"".join([tree.nodes.tobytes() for tree in forest.trees]), NODE)
@@ -58,8 +60,6 @@ class Planes:
         splits, thresholds = np.zeros(firsts[-1], SPLIT), np.empty(firsts[-1])
         self.trees = ByteTrees(splits, firsts, sets, np.empty_like(by_leaf), forest.first_columns)
         self.start = forest.start
-        self.columns: list[int] = []
-        self._edges: list[ek.Floats] = []
         self._codebooks: dict[object, Codebook] = {}
         room = np.empty(2 * _MAX_LEAVES, np.uint8)
         _number_regions(nodes, np.array(forest.first_sets), by_leaf, self.trees, thresholds, room)
@@ -69,7 +69,7 @@ class Planes:
         """Turn each split's column and threshold into a plane and a limit."""
         is_category = splits["category_set"] != NO_SET
         kinds = splits["plane"] * 2 + is_category
-        kinds = kinds.astype(np.min_scalar_type(kinds.max(initial=0)))  # short ones sort by radix
+        kinds = kinds.astype(np.min_scalar_type(kinds.max(initial=0)))  # so they sort by radix
         order = thresholds.argsort()
         order = order[kinds[order].argsort(stable=True)]
         kinds, edges, is_category = kinds[order], thresholds[order], is_category[order]
@@ -81,15 +81,16 @@ class Planes:
         is_new_plane = is_new_edge & (ranks == 0)
         splits["plane"][order] = is_new_plane.cumsum() - 1
         splits["limit"][order] = ranks + splits["missing_left"][order]
-        self.columns = (kinds[is_new_plane] // 2).tolist()
-        each = np.split(edges[is_new_edge], numbers[is_new_plane])[1:]
-        pairs = zip(each, is_category[is_new_plane], strict=True)
-        self._edges = [_LEVEL_EDGES if has_levels else own for own, has_levels in pairs]
+        self.columns: list[int] = (kinds[is_new_plane] // 2).tolist()
+        self._edges = np.split(edges[is_new_edge], numbers[is_new_plane])[1:]
+        self._has_levels = is_category[is_new_plane]
 
     def codebook(self, dtype: "np.dtype[np.floating]") -> Codebook:
+        """For `code_of`. A category's coder has no search tree."""
         if dtype not in self._codebooks:
-            missing = [MISSING] * len(self._edges)
-            self._codebooks[dtype] = build_codebook(self.columns, self._edges, missing, dtype)
+            book = build_codebook(self.columns, self._edges, [MISSING] * len(self._edges), dtype)
+            book.coders["levels"][self._has_levels] = 0
+            self._codebooks[dtype] = book
         return self._codebooks[dtype]
 
     @functools.cached_property
@@ -101,8 +102,30 @@ class Planes:
     def zero_codes(self) -> ek.Array:
         """(planes, 1)."""
         codes, zeros = np.empty((len(self.columns), 1), np.uint8), np.zeros((1, len(self.firsts)))
-        encode(zeros, self.codebook(zeros.dtype), codes, 0)
+        code_rows(zeros, self.codebook(zeros.dtype), codes)
         return codes
+
+
+@inline
+def code_of(value: float, edges: Pointer, depth: int) -> int:
+    """As in a walk, a level loses any fraction, and a negative one is missing."""
+    if depth == 0:
+        return as_int(where((value > -1) & (value < MISSING), np.float64(value), MISSING))
+    # A plane's search tree is one or two deep. As constants, those unroll.
+    code = edges_below(edges, 2, value) if depth == 2 else edges_below(edges, 1, value)
+    return as_int(where(value == value, code, MISSING))
+
+
+@kernel
+def code_rows(matrix: Strided, book: Codebook, codes: ek.Array) -> None:
+    """Fill `codes`, (planes, rows), by tiles of rows that stay in the cache."""
+    for first in range(0, len(matrix), _TILE):
+        for plane in range(len(book.coders)):
+            coder, out = book.coders[plane], at(codes, plane * codes.shape[1])
+            column, depth = np.uint64(coder.column), coder.levels
+            edges = at(book.edges, coder.first)
+            for row in range(first, min(first + _TILE, len(matrix))):
+                out[row] = code_of(matrix[np.uint64(row), column], edges, depth)
 
 
 @kernel

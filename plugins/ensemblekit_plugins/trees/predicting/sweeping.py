@@ -11,8 +11,8 @@ import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros, inline, kernel
 from ensemblekit_plugins.kernels.primitives import Pointer, at, on_stack
 from ensemblekit_plugins.kernels.vectors import Vector, load, repeat, store, where
-from ensemblekit_plugins.trees.encoding import Codebook, edges_below, encode
-from ensemblekit_plugins.trees.predicting.planes import MISSING, ByteTrees, Planes
+from ensemblekit_plugins.trees.encoding import Codebook
+from ensemblekit_plugins.trees.predicting.planes import ByteTrees, Planes, code_of, code_rows
 from ensemblekit_plugins.trees.predicting.shortcuts import Stored, stored_values
 
 _ROWS = 256
@@ -21,7 +21,7 @@ _CODES_IN_CACHE = 2**19
 
 def sweep(planes: Planes, matrix: ek.Array) -> ek.Floats:
     codes = _new_codes(planes, len(matrix))
-    encode(matrix, planes.codebook(matrix.dtype), codes, 0)
+    code_rows(matrix, planes.codebook(matrix.dtype), codes)
     return _answers(planes, codes, len(matrix))
 
 
@@ -61,8 +61,8 @@ def _code_stored(stored: Stored, first_planes: ek.Array, book: Codebook, codes: 
             planes = at(first_planes, min(at(columns, 0)[index], len(first_planes) - 2))
             for plane in range(planes[0], planes[1]):
                 coder, value = book.coders[np.uint64(plane)], at(values, 0)[index]
-                code = edges_below(at(book.edges, coder.first), coder.levels, value)
-                at(codes, plane * codes.shape[1])[row] = where(value == value, code, MISSING)
+                code = code_of(value, at(book.edges, coder.first), coder.levels)
+                at(codes, plane * codes.shape[1])[row] = code
 
 
 @inline
