@@ -34,7 +34,7 @@ class Linear(ek.Learner):
         penalties = np.full(design.n_terms, self.alpha)
         penalties[0] = 0.0
 
-        parts = [labels.take(np.arange(*rows.indices(labels.n_rows))) for rows in design.rows]
+        parts = [labels.take(rows) for rows in design.rows]
 
         def cost(weights: ek.Floats) -> tuple[float, ek.Floats]:
             values = np.empty(len(parts))
