@@ -86,8 +86,9 @@ def test_boosting_it_converges_to_logistic_regression(booster):
 
 def test_fits_side_by_side_leave_blas_as_they_found_it():
     before = threadpool_info()
-    ek.fit(Bagging(learner=Linear(), n_estimators=8), *few_valued("binary")[:2], threads=4)
-    assert threadpool_info() == before
+    for _ in range(5):  # which fit ends last is a matter of chance
+        ek.fit(Bagging(learner=Linear(), n_estimators=8), *few_valued("binary")[:2], threads=4)
+        assert threadpool_info() == before
 
 
 def test_the_largest_floats_are_clipped_like_infinities(tmp_path):
