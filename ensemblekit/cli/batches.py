@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from ensemblekit.files.reading import Batch, DataFile
+from ensemblekit.files.reading import DataFile, FileBatch
 from ensemblekit.model import Model
 from ensemblekit.tables.parquet import parquet_files
 
@@ -11,7 +11,7 @@ R = TypeVar("R")
 
 
 def map_batches(
-    client: Any, work: Callable[[Batch], R], data: DataFile, *models: Model
+    client: Any, work: Callable[[FileBatch], R], data: DataFile, *models: Model
 ) -> Iterator[R]:
     """`work`, which uses `models`, on the batches of a file, a folder or a pattern."""
     if client:

@@ -10,7 +10,7 @@ import typer
 from ensemblekit.cli import options
 from ensemblekit.cli.batches import map_batches
 from ensemblekit.cli.console import show, show_table, tell
-from ensemblekit.files.reading import Batch, DataFile, TextFormat
+from ensemblekit.files.reading import DataFile, FileBatch, TextFormat
 from ensemblekit.loading import load
 from ensemblekit.tables.sources import open_table
 
@@ -45,7 +45,7 @@ def explain(
     options.check_output(output, model_path, data)
     model, tell_once = load(model_path, threads=threads), functools.cache(tell)
 
-    def frame_of(batch: Batch) -> "pl.DataFrame":
+    def frame_of(batch: FileBatch) -> "pl.DataFrame":
         roles: dict[str, Any] = {"offset": offset, "exposure": exposure}
         found = model.explain(batch.table, samples=samples, seed=seed, **roles)
         raw = model.raw_predict(batch.table, **roles)

@@ -6,7 +6,7 @@ import typer
 
 from ensemblekit.cli import options
 from ensemblekit.cli.batches import map_batches
-from ensemblekit.files.reading import Batch, DataFile, TextFormat
+from ensemblekit.files.reading import DataFile, FileBatch, TextFormat
 from ensemblekit.loading import load
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def predict(
     # A worker runs a task on each of its threads.
     model = load(model_path, threads=threads if cluster is None else threads or 1)
 
-    def frame_of(batch: Batch) -> "pl.DataFrame":
+    def frame_of(batch: FileBatch) -> "pl.DataFrame":
         raw, bounds = model.raw_predict(batch.table, offset=offset, exposure=exposure), None
         if coverage is not None:
             bounds = model.predict_interval(batch.table, coverage, offset=offset, exposure=exposure)

@@ -13,7 +13,7 @@ from ensemblekit.dask.parcels import Parcel, send
 from ensemblekit.dask.sources import for_workers, found_there
 from ensemblekit.dask.tasks import Outcome
 from ensemblekit.dask.workers import check_workers
-from ensemblekit.files.reading import Batch, DataFile, TextFormat
+from ensemblekit.files.reading import DataFile, FileBatch, TextFormat
 from ensemblekit.model import Model
 from ensemblekit.tables.parquet import ParquetFile, parquet_files, starts_as_parquet
 from ensemblekit.tables.sources import as_table
@@ -25,7 +25,7 @@ _TASKS_AHEAD_PER_THREAD = 2
 
 
 def map_batches(
-    client: Client, work: Callable[[Batch], R], file: DataFile, *models: Model
+    client: Client, work: Callable[[FileBatch], R], file: DataFile, *models: Model
 ) -> Iterator[R]:
     """`work` on each batch of the data, in order. Few results wait for the caller at a time."""
     ahead = _TASKS_AHEAD_PER_THREAD * sum(check_workers(client, *models).values())
@@ -38,9 +38,9 @@ def map_batches(
         waiting.extend(itertools.islice(futures, 1))
 
 
-def _readers(data: DataFile) -> list[Callable[[], Iterator[Batch]]]:
+def _readers(data: DataFile) -> list[Callable[[], Iterator[FileBatch]]]:
     """Parquet can be read from any row. A text file is left to one task."""
-    readers: list[Callable[[], Iterator[Batch]]] = []
+    readers: list[Callable[[], Iterator[FileBatch]]] = []
     for path in parquet_files(found_there(data).path):
         if not starts_as_parquet(path) or data.format != TextFormat():
             readers.append(DataFile(path, data.format).batches)
@@ -52,11 +52,11 @@ def _readers(data: DataFile) -> list[Callable[[], Iterator[Batch]]]:
     return readers
 
 
-def _run_of_rows(file: ParquetFile, first: int, n_rows: int) -> Iterator[Batch]:
+def _run_of_rows(file: ParquetFile, first: int, n_rows: int) -> Iterator[FileBatch]:
     cells = file.cells(first, n_rows)
-    yield Batch(attrs.evolve(as_table(cells, str(file.path)), first_row=first), cells)
+    yield FileBatch(attrs.evolve(as_table(cells, str(file.path)), first_row=first), cells)
 
 
-def _read_and_work(parcel: Parcel, read: Callable[[], Iterator[Batch]]) -> list[Any]:
+def _read_and_work(parcel: Parcel, read: Callable[[], Iterator[FileBatch]]) -> list[Any]:
     work, _ = parcel.open()
     return [work(batch) for batch in read()]

@@ -58,7 +58,7 @@ class TextFormat(Part):
 
 
 @attrs.frozen(eq=False)
-class Batch:
+class FileBatch:
     """Rows of a file. `cells` are their columns as they were written, in the table's order."""
 
     table: Table
@@ -75,15 +75,15 @@ class DataFile:
     def whole(self) -> Table:
         return self.read().table
 
-    def read(self) -> Batch:
+    def read(self) -> FileBatch:
         (batch,) = self._batches(whole=True)
         return batch
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[FileBatch]:
         """At least one batch. Memory does not grow with the file."""
         return self._batches(whole=False)
 
-    def _batches(self, whole: bool) -> Iterator[Batch]:
+    def _batches(self, whole: bool) -> Iterator[FileBatch]:
         before_polars_query()
         try:
             with self._open() as file:
@@ -109,7 +109,7 @@ class DataFile:
             is_packed = Path(self.path).suffix.lower() == ".gz"
             yield cast(BinaryIO, gzip.GzipFile(fileobj=source) if is_packed else source)
 
-    def _parquet(self, file: BinaryIO, whole: bool) -> Iterator[Batch]:
+    def _parquet(self, file: BinaryIO, whole: bool) -> Iterator[FileBatch]:
         import polars as pl
 
         if self.format != TextFormat():
@@ -121,11 +121,11 @@ class DataFile:
             for first in range(0, max(n_rows, 1), max(step, 1)):
                 frame = scan.slice(first, max(step, 1)).collect()
                 table = attrs.evolve(as_table(frame, str(self.path)), first_row=first)
-                yield Batch(table, frame)
+                yield FileBatch(table, frame)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise DataError(f"it is a damaged Parquet file ({error}); write it again") from None
 
-    def _text(self, file: BinaryIO, whole: bool) -> Iterator[Batch]:
+    def _text(self, file: BinaryIO, whole: bool) -> Iterator[FileBatch]:
         import polars as pl
 
         from ensemblekit.files.layout import find_layout
@@ -143,7 +143,7 @@ class DataFile:
             cells, lines = zip(*chunks, strict=True)
             chunks = iter([Rows(pl.concat(cells), np.concatenate(lines))])
         for rows in chunks:
-            yield Batch(self._typed_on_demand(rows, layout, notation), rows.cells)
+            yield FileBatch(self._typed_on_demand(rows, layout, notation), rows.cells)
 
     def _notation(self, layout: "Layout") -> Notation:
         from ensemblekit.tables.text_numbers import evident_decimals

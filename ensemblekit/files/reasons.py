@@ -8,7 +8,7 @@ import polars as pl
 from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.errors import SpecError, suggest
 from ensemblekit.explain import Explanation
-from ensemblekit.files.reading import Batch
+from ensemblekit.files.reading import FileBatch
 from ensemblekit.files.writing import beside, class_names, kept_columns
 from ensemblekit.model import Model
 from ensemblekit.tables.levels import LevelIndex
@@ -17,7 +17,7 @@ from ensemblekit.tables.values import level_of
 
 def top_reasons(
     model: Model,
-    batch: Batch,
+    batch: FileBatch,
     raw: Floats,
     found: Explanation,
     top: int,

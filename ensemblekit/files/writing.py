@@ -11,7 +11,7 @@ import polars as pl
 
 from ensemblekit.arrays import Floats
 from ensemblekit.errors import DataError
-from ensemblekit.files.reading import Batch
+from ensemblekit.files.reading import FileBatch
 from ensemblekit.model import Model
 from ensemblekit.support.atomic import atomic_write
 
@@ -21,7 +21,7 @@ _SIGNED_NUMBER = r"^\s*[+-]\d*[.,]?\d+([eE][+-]?\d+)?\s*$"
 
 def predictions(
     model: Model,
-    batch: Batch,
+    batch: FileBatch,
     raw: Floats,
     keep: Sequence[str],
     bounds: tuple[Floats, Floats] | None = None,
@@ -44,7 +44,7 @@ def predictions(
     return beside(kept_columns(batch, keep), columns)
 
 
-def kept_columns(batch: Batch, keep: Sequence[str]) -> dict[str, pl.Series]:
+def kept_columns(batch: FileBatch, keep: Sequence[str]) -> dict[str, pl.Series]:
     return {name: batch.cells[:, batch.table.position(name)] for name in keep}
 
 
