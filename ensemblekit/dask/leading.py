@@ -9,12 +9,12 @@ import pickle
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from typing import Any, TypeVar
 
 import cloudpickle
 from dask import is_dask_collection
-from distributed import Client, Future, KilledWorker, Queue, get_worker, worker_client
+from distributed import Client, KilledWorker, Queue, get_worker, worker_client
 
 from ensemblekit.context import CLUSTER
 from ensemblekit.dask.parcels import Parcel, Registrations, pack
@@ -22,6 +22,7 @@ from ensemblekit.dask.spreading import LostWorkError, Workers, is_done
 from ensemblekit.dask.tasks import Outcome
 from ensemblekit.dask.workers import ClusterError
 from ensemblekit.model import thread_count
+from ensemblekit.support.threads import start
 
 R = TypeVar("R")
 
@@ -52,9 +53,11 @@ def lead(
             sent = client.scatter(parcel, hash=False)
             arguments = workers, most_threads, queue.name, [*given], sent
             future = client.submit(_lead, *arguments, *client.compute(collections), pure=False)
+            # On another thread: a leader that dies as its result is fetched will call again.
+            fetching = start(future.result)
             try:
-                _answer_calls(queue, future, given)
-                outcome: Outcome[R] = future.result().open()
+                _answer_calls(queue, fetching, given)
+                outcome: Outcome[R] = fetching.result().open()
             except KilledWorker:
                 break
             finally:
@@ -70,7 +73,9 @@ def _is_collection(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__") and is_dask_collection(value)
 
 
-def _answer_calls(queue: Queue, future: Future, calls: Mapping[str, Callable[..., Any]]) -> None:
+def _answer_calls(
+    queue: Queue, future: Future[Any], calls: Mapping[str, Callable[..., Any]]
+) -> None:
     for name, arguments, reply_to in _messages(queue, functools.partial(is_done, future)):
         answer = calls[name](*arguments)
         with contextlib.closing(Queue(reply_to, queue.client)) as replies:
