@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+import attrs
 import numpy as np
 
 import ensemblekit as ek
@@ -56,9 +57,12 @@ class Bagging(ClassWeighted):
         # The standard scores tell nothing of a fit to gradients, or of outputs such as ranks.
         has_score = isinstance(target, ek.Labels) and not (loss and loss.outputs())
         present = given.row_weights() > 0
+        asked: ek.Target = labels
+        if isinstance(target, ek.Objective) and self.learner.uses("penalty"):
+            asked = attrs.evolve(target, penalty=None)  # the same problem, which trees solve faster
 
         def fit_member(place: int, context: ek.Context) -> tuple[ek.Predictor, Unseen | None]:
-            sample = draw(self.sampler, labels, labels, context.rng())
+            sample = draw(self.sampler, labels, asked, context.rng())
             rows = left_out(present, sample)
             if len(rows) == 0 or not has_score:
                 return self.learner.fit(features, sample, context.child(0)), None

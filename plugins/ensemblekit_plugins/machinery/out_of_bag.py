@@ -18,7 +18,7 @@ class Unseen(NamedTuple):
     answers: ek.Floats
 
 
-def left_out(present: ek.Array, sample: ek.Labels) -> ek.Integers:
+def left_out(present: ek.Array, sample: ek.Target) -> ek.Integers:
     """A member that saw any row of a group has as good as seen the others."""
     seen: ek.Array = sample.row_weights()
     if sample.groups is not None:
