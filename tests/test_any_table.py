@@ -16,7 +16,7 @@ from scipy import sparse
 
 import ensemblekit as ek
 from ensemblekit.parts import Part
-from ensemblekit.registry import registry
+from ensemblekit.registry import PROJECT, registry
 from ensemblekit.specs import shipped_specs
 from ensemblekit.support.annotations import alternatives, annotations_of
 
@@ -36,8 +36,8 @@ def small(spec):
 
 
 def built_in(kind):
-    """Other tests register toy parts of their own."""
-    return [it for it in registry().names(kind) if registry().find(it).distribution]
+    """Other tests register toy parts, and a developer may have plugins installed."""
+    return [it for it in registry().names(kind) if registry().find(it).distribution == PROJECT]
 
 
 def random_value(annotation, rng, depth):
