@@ -1,9 +1,11 @@
 """Model files: a zip of a JSON manifest and .npy arrays. Loading one runs no code from it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ensemblekit.arrays import Array
 from ensemblekit.errors import ModelFileError, PluginError, SpecError
@@ -72,10 +74,13 @@ def validate(value: Any, columns: Sequence[Column]) -> None:
 
 def fitted_objects(value: Any) -> Iterator[Fitted]:
     """Every fitted object in `value`. Members come before the object that holds them."""
-    if isinstance(value, Fitted):
-        for name in () if isinstance(value, Nested) else stored_fields(type(value)):
-            yield from fitted_objects(getattr(value, name))
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    inner: Iterable[Any] = ()
+    if isinstance(value, dict | list | tuple):
+        inner = value.values() if isinstance(value, dict) else value
+    elif isinstance(value, Fitted) and not isinstance(value, Nested):
+        inner = [getattr(value, name) for name in stored_fields(type(value))]
+    for item in inner:
+        if not isinstance(item, np.ndarray):  # most are, and a generator for each is slow
             yield from fitted_objects(item)
+    if isinstance(value, Fitted):
+        yield value

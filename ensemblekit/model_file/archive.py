@@ -27,7 +27,8 @@ def write_archive(file: IO[bytes], manifest: dict[str, Any], pools: list[Pool]) 
     members: dict[str, Iterable[bytes]] = {MANIFEST: [text]}
     members |= {pool.name: pool.chunks() for pool in pools}
     digest = hashlib.sha256()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    # Even the quickest deflate takes several times as long as all the rest of saving or loading.
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_STORED) as archive:
         for name, chunks in members.items():
             with archive.open(name, "w", force_zip64=True) as member:
                 for chunk in chunks:

@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 from ensemblekit.arrays import Array
 from ensemblekit.errors import ModelFileError
 
-CHUNK_BYTES = 2**22
+CHUNK_BYTES = 2**18  # stays in the cache while it is checked, hashed and copied
 
 # .npy does not record that a record's fields were aligned, but compiled code tells the difference.
 _ALIGNED = ".aligned.npy"
@@ -40,7 +40,7 @@ class Pool:
             header, {"descr": description, "fortran_order": False, "shape": shape}
         )
         yield header.getvalue()
-        yield from (array.tobytes() for array in self.arrays)
+        yield from (array.tobytes() for array in self.arrays if array.size)
 
 
 def _is_storable(dtype: np.dtype[Any]) -> bool:

@@ -91,7 +91,7 @@ class Decoder:
     """The inverse of `Encoder`. Arrays are taken from their pools in the order they were put in."""
 
     def __init__(self, pools: list[Array], providers: Mapping[str, str | None]) -> None:
-        self._unread = dict(enumerate(pools))
+        self._pools, self._n_read = pools, dict.fromkeys(range(len(pools)), 0)
         self._providers = providers
         self._classes: dict[str, type] = dict(core_classes())
 
@@ -129,11 +129,12 @@ class Decoder:
         return self._classes[name](**checked_arguments(self._classes[name], values))
 
     def _array(self, number: int, *shape: int) -> Array:
-        if not all(type(length) is int and 0 <= length <= _MAX_AXIS for length in shape):
-            raise ValueError(f"no array has the shape {shape}")
-        pool, size = self._unread[number], math.prod(shape)
-        self._unread[number] = pool[size:]
-        return pool[:size].reshape(shape)
+        for length in shape:
+            if type(length) is not int or not 0 <= length <= _MAX_AXIS:
+                raise ValueError(f"no array has the shape {shape}")
+        first = self._n_read[number]
+        self._n_read[number] = end = first + math.prod(shape)
+        return self._pools[number][first:end].reshape(shape)
 
     def _registered(self, name: str, base: type) -> Any:
         if name in registry().claims:
