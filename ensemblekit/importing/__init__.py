@@ -48,7 +48,7 @@ class Importer(Part, ABC):
 
     @abstractmethod
     def recognizes(self, head: str) -> bool:
-        """Whether a file that starts so is in this format."""
+        """Whether a file that starts so is in this format. It may refuse a near miss by name."""
 
     @abstractmethod
     def read(self, text: str) -> Imported:

@@ -10,8 +10,9 @@ from ensemblekit_plugins.importers.draft import (
     MOST_FEATURES,
     MOST_LEVELS,
     Draft,
-    DraftTree,
+    DraftTrees,
     require,
+    spans,
     unsupported,
 )
 from ensemblekit_plugins.importers.origin import Origin
@@ -23,12 +24,9 @@ _MOST_SET_BITS = 2**33
 
 
 def assemble(draft: Draft) -> ek.Imported:
-    if not draft.trees:
-        raise unsupported("a model without trees", "train it for at least one round")
     columns = _columns(draft)
     n_codes = _count_codes(draft)
-    orders = _breadth_first(draft.trees)
-    trees = tuple(_tree(*each, n_codes) for each in zip(draft.trees, orders, strict=True))
+    trees = _tree_models(draft.trees, n_codes)
     predictor: ek.Predictor = Boosted(
         members=trees, findings={}, start=draft.start, loss=draft.loss, has_offset=False
     )
@@ -74,14 +72,13 @@ def _columns(draft: Draft) -> tuple[ek.Column, ...]:
 
 def _count_codes(draft: Draft) -> ek.Integers:
     """For each category: its levels or, without those, the codes in use and one for all others."""
-    n_codes, n_sets = np.zeros(draft.n_features, np.int64), 0
-    for tree in draft.trees:
-        require(len({*map(len, tree[:-2])}) == 1, "a tree's lists differ in length")
-        require((tree.codes >= 0).all(), "a category is negative")
-        listed = tree.is_category[tree.code_nodes]
-        np.maximum.at(n_codes, tree.column[tree.is_category], 1)
-        np.maximum.at(n_codes, tree.column[tree.code_nodes[listed]], tree.codes[listed] + 2)
-        n_sets += int(tree.is_category.sum())
+    trees, n_codes = draft.trees, np.zeros(draft.n_features, np.int64)
+    np.maximum.at(n_codes, trees.column[trees.is_category], 1)
+    n_sets, places = int(trees.is_category.sum()), spans(trees.sizes)
+    for at, (nodes, codes) in trees.listed.items():
+        require((codes >= 0).all(), "a category is negative")
+        counts = trees.is_category[places[at]][nodes]
+        np.maximum.at(n_codes, trees.column[places[at]][nodes[counts]], codes[counts] + 2)
     for at, levels in draft.levels.items():
         require(n_codes[at] <= len(levels) + 1, "a split has a category that is not named")
         n_codes[at] = len(levels)
@@ -91,33 +88,48 @@ def _count_codes(draft: Draft) -> ek.Integers:
     return n_codes
 
 
-def _tree(draft: DraftTree, order: ek.Integers, n_codes: ek.Integers) -> TreeModel:
-    is_split = draft.left[order] >= 0
-    has_set = is_split & draft.is_category[order]
-    nodes = np.zeros(len(order), NODE)
-    nodes["weight"] = draft.weight[order]
-    require(((nodes["weight"] >= 0) & (nodes["weight"] < np.inf)).all(), "a node has no weight")
-    require((draft.column[order][is_split] < len(n_codes)).all(), "a split is on no feature")
-    nodes["column"] = np.where(is_split, draft.column[order], LEAF)
-    nodes["child"] = np.where(is_split, 2 * is_split.cumsum(), (~is_split).cumsum()) - 1
-    nodes["threshold"] = np.where(is_split & ~has_set, draft.threshold[order], 0.0)
-    nodes["gain"] = np.where(is_split, draft.gain[order] / 2, 0.0)  # both libraries omit the half
-    nodes["missing_left"] = is_split & draft.missing_left[order]
-    nodes["category_set"] = np.where(has_set, has_set.cumsum() - 1, NO_SET)
-    return TreeModel(
-        nodes=nodes,
-        category_sets=_category_sets(draft, order[has_set], n_codes),
-        leaf_values=np.ascontiguousarray(draft.values[order[~is_split]]),
-        monotone=np.zeros(0, np.int8),
+def _tree_models(trees: DraftTrees, n_codes: ek.Integers) -> tuple[TreeModel, ...]:
+    order, sizes = _breadth_first(trees)
+    nodes = _nodes(trees, order, sizes, len(n_codes))
+    values = trees.values[order[trees.left[order] < 0]]
+    kept, places, leaves = spans(sizes), spans(trees.sizes), spans(sizes // 2 + 1)
+    sets = [np.zeros((0, 0), np.uint8)] * len(sizes)
+    for at in trees.listed:
+        splits = order[kept[at]][nodes["category_set"][kept[at]] != NO_SET]
+        sets[at] = _category_sets(trees, at, places[at], splits, n_codes)
+    free = np.zeros(0, np.int8)
+    return tuple(
+        TreeModel(nodes=nodes[span], category_sets=its, leaf_values=values[rows], monotone=free)
+        for span, its, rows in zip(kept, sets, leaves, strict=True)
     )
 
 
-def _breadth_first(drafts: list[DraftTree]) -> list[ek.Integers]:
-    """The nodes that each root leads to, a level at a time. Pruning can leave others behind."""
-    sizes = np.array([len(tree.left) for tree in drafts])
+def _nodes(trees: DraftTrees, order: ek.Integers, sizes: ek.Integers, n_columns: int) -> ek.Array:
+    def count_in_tree(marks: ek.Array) -> ek.Array:
+        counts = marks.cumsum()
+        return np.asarray(counts - (counts - marks)[sizes.cumsum() - sizes].repeat(sizes))
+
+    is_split, columns, weights = trees.left[order] >= 0, trees.column[order], trees.weight[order]
+    require(((weights >= 0) & (weights < np.inf)).all(), "a node has no weight")
+    require((columns[is_split] < n_columns).all(), "a split is on no feature")
+    has_set = is_split & trees.is_category[order]
+    nodes = np.zeros(len(order), NODE)
+    nodes["weight"] = weights
+    nodes["column"] = np.where(is_split, columns, LEAF)
+    nodes["child"] = np.where(is_split, 2 * count_in_tree(is_split), count_in_tree(~is_split)) - 1
+    nodes["threshold"] = np.where(is_split & ~has_set, trees.threshold[order], 0.0)
+    nodes["gain"] = np.where(is_split, trees.gain[order] / 2, 0.0)  # both libraries omit the half
+    nodes["missing_left"] = is_split & trees.missing_left[order]
+    nodes["category_set"] = np.where(has_set, count_in_tree(has_set) - 1, NO_SET)
+    return nodes
+
+
+def _breadth_first(drafts: DraftTrees) -> tuple[ek.Integers, ek.Integers]:
+    """The nodes that each root leads to, a level at a time, and how many. Pruning leaves others."""
+    sizes = drafts.sizes
     require(sizes.all(), "a tree has no nodes")
-    roots, owners = sizes.cumsum() - sizes, np.arange(len(drafts)).repeat(sizes)
-    children = np.concatenate([np.column_stack([tree.left, tree.right]) for tree in drafts])
+    roots, owners = sizes.cumsum() - sizes, np.arange(len(sizes)).repeat(sizes)
+    children = np.column_stack([drafts.left, drafts.right])
     levels, count = [roots], len(roots)
     while len(splits := levels[-1][children[levels[-1], 0] >= 0]):
         below, trees = children[splits], owners[splits, None]
@@ -127,18 +139,19 @@ def _breadth_first(drafts: list[DraftTree]) -> list[ek.Integers]:
         levels.append((below + roots[trees]).ravel())
     order = np.concatenate(levels)
     require(np.bincount(order).max() == 1, "the nodes do not form a tree")
-    order = order[owners[order].argsort(kind="stable")]
-    return np.split(order - roots[owners[order]], np.bincount(owners[order]).cumsum()[:-1])
+    return order[owners[order].argsort(kind="stable")], np.bincount(owners[order])
 
 
-def _category_sets(draft: DraftTree, splits: ek.Integers, n_codes: ek.Integers) -> ek.Array:
+def _category_sets(
+    trees: DraftTrees, at: int, place: slice, splits: ek.Integers, n_codes: ek.Integers
+) -> ek.Array:
     """A set of ours holds the levels that go the other way from a missing value."""
-    sizes = n_codes[draft.column[splits]]
-    row_of = np.full(len(draft.left), -1)
-    row_of[splits] = np.arange(len(splits))
-    rows = row_of[draft.code_nodes]
+    sizes, (nodes, codes) = n_codes[trees.column[splits]], trees.listed[at]
+    row_of = np.full(trees.sizes[at], -1)
+    row_of[splits - place.start] = np.arange(len(splits))
+    rows = row_of[nodes]
     goes_left = np.zeros((len(splits), sizes.max(initial=0)), np.bool_)
-    goes_left[rows[rows >= 0], draft.codes[rows >= 0]] = True
+    goes_left[rows[rows >= 0], codes[rows >= 0]] = True
     exists = np.arange(goes_left.shape[1]) < sizes[:, None]
-    members = exists & (goes_left != draft.missing_left[splits, None])
+    members = exists & (goes_left != trees.missing_left[splits, None])
     return np.packbits(members, axis=1, bitorder="little")

@@ -9,7 +9,15 @@ from numpy.typing import DTypeLike
 
 import ensemblekit as ek
 from ensemblekit_plugins.importers.assembling import assemble
-from ensemblekit_plugins.importers.draft import Draft, DraftTree, loss_for, require, unsupported
+from ensemblekit_plugins.importers.draft import (
+    Draft,
+    DraftTrees,
+    loss_for,
+    require,
+    require_trees,
+    spans,
+    unsupported,
+)
 from ensemblekit_plugins.importers.pandas_levels import place_levels
 from ensemblekit_plugins.losses import (
     Gamma,
@@ -52,10 +60,12 @@ class LightGBMText(ek.Importer):
         if "sqrt" in options:
             raise unsupported("reg_sqrt", "train on the square root of the target instead")
         loss, n_scores = loss_for(objective, _LOSSES), int(header["num_tree_per_iteration"])
-        require(0 < n_scores <= max(1, len(blocks)), "it lacks a tree for each class")
+        require_trees(len(blocks))
+        require(0 < n_scores <= len(blocks), "it lacks a tree for each class")
         factor = float(next((it[8:] for it in options if it.startswith("sigmoid:")), 1))
-        if "average_output" in header and blocks:
+        if "average_output" in header:
             factor *= n_scores / len(blocks)
+        trees, decisions = _joined(blocks, factor)
         names = header["feature_names"].split(" ")
         draft = Draft(
             library="LightGBM",
@@ -64,16 +74,17 @@ class LightGBMText(ek.Importer):
             n_features=int(header["max_feature_idx"]) + 1,
             names=[] if names == [f"Column_{at}" for at in range(len(names))] else names,
             levels=_levels(header, footer),
-            trees=[_tree(block, factor) for block in blocks],
+            trees=trees,
             start=np.zeros(n_scores),
-            zero_is_missing=_zero_is_missing(blocks),
+            zero_is_missing=_zero_is_missing(trees.column[trees.left >= 0], decisions),
         )
         return assemble(draft)
 
 
 def _sections(text: str) -> tuple[dict[str, str], list[dict[str, str]], str]:
     """The header's fields, each tree's, and the text after the trees."""
-    body, end, footer = re.sub(r"\r+\n?", "\n", text).partition("\nend of trees")
+    text = re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+    body, end, footer = text.partition("\nend of trees")
     # The parameters are optional, but a file that stops among them has lost its levels.
     is_closed = re.search(r"\A\s*\Z|^end of parameters|^pandas_categorical:", footer, re.M)
     require(end and is_closed, "it is cut short")
@@ -87,42 +98,65 @@ def _sections(text: str) -> tuple[dict[str, str], list[dict[str, str]], str]:
 
 
 def _numbers(block: dict[str, str], name: str, dtype: DTypeLike = np.int64) -> ek.Array:
-    return np.array(block[name].split(), dtype)
+    return np.fromstring(block[name], dtype, sep=" ")
 
 
-def _tree(block: dict[str, str], factor: float) -> DraftTree:
-    """The splits come first and then the leaves, which the file numbers -1, -2 and so on."""
-    if block.get("is_linear", "0") != "0":
+def _all_numbers(
+    blocks: list[dict[str, str]], name: str, counts: ek.Integers, dtype: DTypeLike = np.int64
+) -> ek.Array:
+    arrays = [_numbers(block, name, dtype) for block in blocks]
+    require([*map(len, arrays)] == counts.tolist(), f"a tree's {name} has the wrong length")
+    return np.concatenate(arrays)
+
+
+def _joined(blocks: list[dict[str, str]], factor: float) -> tuple[DraftTrees, ek.Integers]:
+    """The trees, and each split's decision_type.
+
+    A tree's splits come first and then its leaves, which the file numbers -1, -2 and so on.
+    """
+    if any(block.get("is_linear", "0") != "0" for block in blocks):
         raise unsupported("linear_tree", "train with constant leaves")
-    values, decisions = _numbers(block, "leaf_value", np.float64), _numbers(block, "decision_type")
-    n_splits, thresholds = len(decisions), _numbers(block, "threshold", np.float64)
-    require(len(values) == n_splits + 1 == int(block["num_leaves"]), "a tree lacks a leaf")
+    blocks = [it | {"leaf_count": "1"} if it["num_leaves"] == "1" else it for it in blocks]
+    n_leaves = np.array([int(block["num_leaves"]) for block in blocks])
+    leaf_values = _all_numbers(blocks, "leaf_value", n_leaves, np.float64)
+    n_splits, sizes = n_leaves - 1, 2 * n_leaves - 1
+    is_split = np.tile([True, False], len(blocks)).repeat(np.ravel([n_splits, n_leaves], "F"))
 
-    def of_splits(array: ek.Array, for_leaves: int = 0) -> ek.Array:
-        return np.concatenate([array, np.full(len(values), for_leaves, array.dtype)])
+    def of_splits(name: str, dtype: DTypeLike = np.int64) -> ek.Array:
+        return _all_numbers(blocks, name, n_splits, dtype)
+
+    def of_nodes(for_splits: ek.Array, for_leaves: ek.Array | int = 0) -> ek.Array:
+        array = np.empty(len(is_split), for_splits.dtype)
+        array[is_split], array[~is_split] = for_splits, for_leaves
+        return array
 
     def children(name: str) -> ek.Array:
-        given = _numbers(block, name)
-        return of_splits(np.where(given < 0, n_splits + ~given, given), -1)
+        given = of_splits(name)
+        return of_nodes(np.where(given < 0, n_splits.repeat(n_splits) + ~given, given), -1)
 
+    decisions, thresholds = of_splits("decision_type"), of_splits("threshold", np.float64)
     is_category = decisions & _IS_CATEGORY != 0
     # Where nothing was missing in training, NaN is read as zero. A missing category goes right.
     nan_left = np.where(decisions >> 2 == _NOTHING, thresholds >= 0, decisions & _DEFAULT_LEFT != 0)
-    counts = [_numbers(block, it, np.float64) for it in ("internal_count", "leaf_count")]
-    code_nodes, codes = _listed_codes(block, thresholds, is_category)
-    return DraftTree(
+    counts = of_nodes(of_splits("internal_count"), _all_numbers(blocks, "leaf_count", n_leaves))
+    trees = DraftTrees(
+        sizes=sizes,
         left=children("left_child"),
         right=children("right_child"),
-        column=of_splits(_numbers(block, "split_feature")),
-        threshold=of_splits(thresholds),
-        missing_left=of_splits(nan_left & ~is_category),
-        is_category=of_splits(is_category),
-        weight=np.concatenate(counts) if n_splits else np.ones(1),
-        gain=of_splits(_numbers(block, "split_gain", np.float64)),
-        values=np.concatenate([np.zeros(n_splits), values * factor])[:, None],
-        code_nodes=code_nodes,
-        codes=codes,
+        column=of_nodes(of_splits("split_feature")),
+        threshold=of_nodes(thresholds),
+        missing_left=of_nodes(nan_left & ~is_category),
+        is_category=of_nodes(is_category),
+        weight=counts.astype(np.float64),
+        gain=of_nodes(of_splits("split_gain", np.float64)),
+        values=of_nodes(np.zeros(len(decisions)), leaf_values * factor)[:, None],
+        listed={
+            at: _listed_codes(blocks[at], thresholds[span], is_category[span])
+            for at, span in enumerate(spans(n_splits))
+            if is_category[span].any()
+        },
     )
+    return trees, decisions
 
 
 def _listed_codes(
@@ -130,8 +164,6 @@ def _listed_codes(
 ) -> tuple[ek.Integers, ek.Integers]:
     """Such a split's threshold is the number of a bit set, which is a run of 32-bit words."""
     splits = np.flatnonzero(is_category)
-    if not len(splits):
-        return splits, splits
     firsts, words = _numbers(block, "cat_boundaries") * 32, _numbers(block, "cat_threshold", "<u4")
     order = np.argsort(thresholds[splits])
     is_whole = np.array_equal(thresholds[splits[order]], np.arange(len(firsts) - 1))
@@ -141,12 +173,8 @@ def _listed_codes(
     return splits[order][sets], places - firsts[sets]
 
 
-def _zero_is_missing(blocks: list[dict[str, str]]) -> ek.Integers:
+def _zero_is_missing(columns: ek.Integers, decisions: ek.Integers) -> ek.Integers:
     """The columns whose splits take zero for missing. All of a column's splits must agree."""
-    columns, decisions = (
-        np.concatenate([np.zeros(0, np.int64), *(_numbers(block, name) for block in blocks)])
-        for name in ("split_feature", "decision_type")
-    )
     is_number = decisions & _IS_CATEGORY == 0
     chosen = np.unique(columns[is_number & (decisions >> 2 == _ZERO_OR_NAN)])
     if np.isin(columns[decisions >> 2 > _ZERO_OR_NAN], chosen).any():

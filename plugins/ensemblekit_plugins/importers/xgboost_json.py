@@ -6,10 +6,18 @@ import re
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 import ensemblekit as ek
 from ensemblekit_plugins.importers.assembling import assemble
-from ensemblekit_plugins.importers.draft import Draft, DraftTree, loss_for, require, unsupported
+from ensemblekit_plugins.importers.draft import (
+    Draft,
+    DraftTrees,
+    loss_for,
+    require,
+    require_trees,
+    unsupported,
+)
 from ensemblekit_plugins.losses import (
     Gamma,
     Logistic,
@@ -34,6 +42,10 @@ _LOSSES: dict[str, ek.Loss] = {
     "reg:gamma": Gamma(),
     "reg:tweedie": Tweedie(),
 }
+_UBJSON_REMEDY = (
+    'convert it with xgboost.Booster(model_file="model.ubj").save_model("model.json"), '
+    "and import that"
+)
 _SORTS_QUANTILES_SINCE = [3, 4]
 # Before, offsets counted characters, and the names of levels beyond ASCII were saved cut short.
 _COUNTS_BYTES_SINCE = [3, 4]
@@ -46,6 +58,8 @@ class XGBoostJson(ek.Importer):
     reads: ClassVar[str] = 'XGBoost JSON, from save_model("model.json")'
 
     def recognizes(self, head: str) -> bool:
+        if re.match(r"\{L\x00{7}.learner", head, re.S):  # a key, after its length
+            raise unsupported("XGBoost's binary format, UBJSON,", _UBJSON_REMEDY)
         return bool(re.match(r'\s*\{.*"learner"\s*:', head, re.S))
 
     def read(self, text: str) -> ek.Imported:
@@ -64,7 +78,7 @@ class XGBoostJson(ek.Importer):
             names=learner.get("feature_names", []),
             levels=_levels(model.get("cats", {}).get("enc", []), document["version"]),
             trees=trees,
-            start=_start(sizes["base_score"], loss, n_scores if trees else 1),
+            start=_start(sizes["base_score"], loss, n_scores),
             one_class_a_row=isinstance(loss, Softmax) or n_scores == 1,
             sparse_gaps_are_missing=True,
         )
@@ -86,7 +100,7 @@ def _tree_model(booster: dict[str, Any]) -> Any:
     return booster["model"]
 
 
-def _trees(model: dict[str, Any], n_scores: int, attributes: dict[str, str]) -> list[DraftTree]:
+def _trees(model: dict[str, Any], n_scores: int, attributes: dict[str, str]) -> DraftTrees:
     """Those that the saved object predicts with, in turns, each times its weight under DART."""
     count, sizes = len(model["trees"]), model["gbtree_model_param"]
     weights = model.get("weight_drop") or [1.0] * count
@@ -100,48 +114,63 @@ def _trees(model: dict[str, Any], n_scores: int, attributes: dict[str, str]) -> 
         )
         ends = model.get("iteration_indptr")
         count = min(count, ends[min(rounds, len(ends) - 1)] if ends else rounds * usual * n_scores)
-    trees = [_tree(tree, it) for tree, it in zip(model["trees"][:count], weights, strict=False)]
-    by_score: dict[int, list[DraftTree]] = {}
-    for tree, score in zip(trees, model["tree_info"], strict=False):
-        by_score.setdefault(score, []).append(tree)
-    n_turns = n_scores // trees[0].values.shape[1] if trees else 0
+    require_trees(count)
+    by_score: dict[int, list[int]] = {}
+    for at, score in enumerate(model["tree_info"][:count]):
+        by_score.setdefault(score, []).append(at)
+    n_turns = n_scores // _width(model["trees"][0])
     is_even = len(by_score) == n_turns and len({*map(len, by_score.values())}) <= 1
     require(is_even, "its outputs do not have equally many trees")
-    return [*itertools.chain(*zip(*(by_score[score] for score in range(n_turns)), strict=True))]
+    order = [*itertools.chain(*zip(*(by_score[score] for score in range(n_turns)), strict=True))]
+    return _joined([model["trees"][at] for at in order], np.array(weights, np.float64)[order])
 
 
-def _tree(tree: dict[str, Any], weight: float) -> DraftTree:
-    def whole(name: str) -> ek.Integers:
-        return np.array(tree.get(name, []), np.int64)
+def _joined(trees: list[dict[str, Any]], weights: ek.Floats) -> DraftTrees:
+    sizes = [len(tree["left_children"]) for tree in trees]
 
-    left, right = np.array(tree["left_children"], np.int64), whole("right_children")
-    conditions = np.array(tree["split_conditions"], np.float32)
-    values = _leaf_values(tree, conditions, left < 0).astype(np.float64) * weight
-    is_category = (whole("split_type") == 1 if "split_type" in tree else False) & (left >= 0)
-    sizes = whole("categories_sizes")
-    require(sizes.sum() == len(whole("categories")), "a tree's categories do not add up")
+    def of_nodes(name: str, dtype: DTypeLike = np.int64) -> ek.Array:
+        lists = [tree[name] for tree in trees]
+        require([*map(len, lists)] == sizes, "a tree's lists differ in length")
+        return np.fromiter(itertools.chain.from_iterable(lists), dtype, sum(sizes))
+
+    left, right = of_nodes("left_children"), of_nodes("right_children")
+    conditions = of_nodes("split_conditions", np.float32)
+    has_vectors = max(map(_width, trees)) > 1
+    values = np.concatenate([*map(_leaf_vectors, trees)]) if has_vectors else conditions[:, None]
+    listed = {at: _listed(it) for at, it in enumerate(trees) if 1 in it.get("split_type", ())}
+    is_category = (of_nodes("split_type") == 1 if listed else False) & (left >= 0)
     # XGBoost sends the listed categories right, so those nodes' children change places.
-    return DraftTree(
+    return DraftTrees(
+        sizes=np.array(sizes),
         left=np.where(is_category, right, left),
         right=np.where(is_category, left, right),
-        column=whole("split_indices"),
+        column=of_nodes("split_indices"),
         threshold=_last_below(conditions),
-        missing_left=np.array(tree["default_left"], np.bool_) ^ is_category,
+        missing_left=of_nodes("default_left", np.bool_) ^ is_category,
         is_category=is_category,
-        weight=np.array(tree["sum_hessian"], np.float64),
-        gain=np.array(tree["loss_changes"], np.float64),
-        values=values,
-        code_nodes=whole("categories_nodes").repeat(sizes),
-        codes=whole("categories"),
+        weight=of_nodes("sum_hessian", np.float64),
+        gain=of_nodes("loss_changes", np.float64),
+        values=values * weights.repeat(sizes)[:, None],
+        listed=listed,
     )
 
 
-def _leaf_values(tree: dict[str, Any], conditions: ek.Array, is_leaf: ek.Array) -> ek.Array:
-    if (width := int(tree["tree_param"]["size_leaf_vector"])) <= 1:
-        return conditions[:, None]
+def _listed(tree: dict[str, Any]) -> tuple[ek.Integers, ek.Integers]:
+    names = "categories_nodes", "categories_sizes", "categories"
+    nodes, sizes, codes = (np.array(tree[name], np.int64) for name in names)
+    require(sizes.sum() == len(codes), "a tree's categories do not add up")
+    return nodes.repeat(sizes), codes
+
+
+def _width(tree: dict[str, Any]) -> int:
+    return max(1, int(tree["tree_param"]["size_leaf_vector"]))
+
+
+def _leaf_vectors(tree: dict[str, Any]) -> ek.Array:
     if "leaf_weights" not in tree or "sum_hessian" not in tree:
         raise unsupported("this early form of multi_output_tree", "use XGBoost 3.2 or later")
-    leaves = np.array(tree["leaf_weights"], np.float32).reshape(-1, width)
+    leaves = np.array(tree["leaf_weights"], np.float32).reshape(-1, _width(tree))
+    is_leaf = np.array(tree["left_children"]) < 0
     return np.asarray(leaves[np.where(is_leaf, tree["right_children"], 0)])
 
 

@@ -1,6 +1,7 @@
 """Imported XGBoost models against XGBoost's own predictions and contributions."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -134,15 +135,25 @@ def test_an_estimator_stops_at_its_best_round_and_a_booster_does_not(path):
     np.testing.assert_allclose(found, booster.predict(xgb.DMatrix(X)), **CLOSE)
 
 
+def test_the_remedy_for_a_binary_file_works_and_keeps_the_best_round(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    estimator = xgb.XGBRegressor(early_stopping_rounds=3, n_jobs=1)
+    estimator.fit(X, Y, eval_set=[(X, -Y)], verbose=False).save_model("model.ubj")
+    with pytest.raises(ek.ModelFileError, match="UBJSON, is not supported") as refusal:
+        ek.import_model("model.ubj")
+    exec(re.search(r"xgboost\.Booster.*\)", str(refusal.value))[0], {"xgboost": xgb})
+    found = ek.import_model("model.json").predict(X)
+    np.testing.assert_allclose(found, estimator.predict(X), **CLOSE)
+
+
 @pytest.mark.parametrize(
-    ("parameters", "suffix", "message"),
+    ("parameters", "message"),
     [
-        ({"booster": "gblinear"}, ".json", "the booster 'gblinear' is not supported"),
-        ({"objective": "binary:hinge"}, ".json", "the objective 'binary:hinge' is not supported"),
-        ({}, ".ubj", r'no known format; give .*save_model\("model.json"\)'),
+        ({"booster": "gblinear"}, "the booster 'gblinear' is not supported"),
+        ({"objective": "binary:hinge"}, "the objective 'binary:hinge' is not supported"),
     ],
 )
-def test_what_is_not_supported_is_refused_by_name(parameters, suffix, message, path):
-    train(xgb.DMatrix(X, Y > 1), **parameters).save_model(path := path.with_suffix(suffix))
+def test_what_is_not_supported_is_refused_by_name(parameters, message, path):
+    train(xgb.DMatrix(X, Y > 1), **parameters).save_model(path)
     with pytest.raises(ek.ModelFileError, match=message):
         ek.import_model(path)
