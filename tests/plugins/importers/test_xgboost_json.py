@@ -157,3 +157,12 @@ def test_what_is_not_supported_is_refused_by_name(parameters, message, path):
     train(xgb.DMatrix(X, Y > 1), **parameters).save_model(path)
     with pytest.raises(ek.ModelFileError, match=message):
         ek.import_model(path)
+
+
+def test_an_entry_moved_to_the_next_tree_is_refused(path):
+    document = json.loads(train(xgb.DMatrix(X, Y)).save_raw("json"))
+    first, second, *_ = document["learner"]["gradient_booster"]["model"]["trees"]
+    second["split_conditions"].insert(0, first["split_conditions"].pop())
+    path.write_text(json.dumps(document))
+    with pytest.raises(ek.ModelFileError, match="lists differ in length"):
+        ek.import_model(path)
