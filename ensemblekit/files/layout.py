@@ -29,7 +29,7 @@ class Record(NamedTuple):
     @property
     def length(self) -> int:
         """The number of cells up to the last one that is filled."""
-        return max(at for at, cell in enumerate(self.cells, 1) if cell)
+        return next(at for at in range(len(self.cells), 0, -1) if self.cells[at - 1])
 
 
 class Layout(NamedTuple):
@@ -81,7 +81,7 @@ def _records(head: str, separator: str, skip_lines: int) -> list[Record]:
     try:
         while len(records) < _SAMPLE_ROWS and (cells := next(reader, None)) is not None:
             end = skip_lines + reader.line_num
-            if any(cells := [cell.strip() for cell in cells]):
+            if any(cells := [*map(str.strip, cells)]):
                 records.append(Record(cells, start, end))
             start = end
     except csv.Error:  # a cell too long for this reader; the rows before it are sample enough

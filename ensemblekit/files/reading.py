@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import gzip
 import io
+import itertools
 import os
 import zlib
 from collections.abc import Iterator, Sequence
@@ -132,29 +133,27 @@ class DataFile:
         from ensemblekit.files.records import Rows, read_rows
 
         given = self.format
-        stream = io.TextIOWrapper(file, given.encoding or _encoding(file))
-        head = stream.read(_HEAD_CHARACTERS) + "".join(stream.readline() for _ in range(5))
-        head = head.removeprefix(codecs.BOM_UTF8.decode())
-        layout = find_layout(head, given.separator, given.header, given.skip_lines)
-        notation = self._notation(layout)
-        stream.seek(0)
-        chunks = read_rows(stream, layout)
-        if whole:
-            cells, lines = zip(*chunks, strict=True)
-            chunks = iter([Rows(pl.concat(cells), np.concatenate(lines))])
-        for rows in chunks:
-            yield FileBatch(self._typed_on_demand(rows, layout, notation), rows.cells)
+        with io.TextIOWrapper(file, given.encoding or _encoding(file)) as stream:
+            head = stream.read(_HEAD_CHARACTERS) + "".join(stream.readline() for _ in range(5))
+            head = head.removeprefix(codecs.BOM_UTF8.decode())
+            layout = find_layout(head, given.separator, given.header, given.skip_lines)
+            notation = self._notation(layout)
+            stream.seek(0)
+            chunks = read_rows(stream, layout, whole)
+            if whole:
+                cells, lines = zip(*chunks, strict=True)
+                chunks = iter([Rows(pl.concat(cells), np.concatenate(lines))])
+            for rows in chunks:
+                yield FileBatch(self._typed_on_demand(rows, layout, notation), rows.cells)
 
     def _notation(self, layout: "Layout") -> Notation:
-        from ensemblekit.tables.text_numbers import evident_decimals
+        from ensemblekit.tables.text_numbers import usual_decimal
 
-        marked = {cell for row in layout.sample for cell in row if "." in cell or "," in cell}
-        marks = evident_decimals([*marked])
-        by_separator: DecimalMark | None = "." if layout.separator == "," else None
+        cells = [*itertools.chain.from_iterable(layout.sample)]
         return Notation(
             decimal=self.format.decimal,
             date_order=self.format.date_order,
-            usual_decimal=marks[0] if len(marks) == 1 else by_separator,
+            usual_decimal=usual_decimal(cells, "." if layout.separator == "," else None),
             separator=layout.separator,
         )
 
@@ -188,7 +187,8 @@ def _encoding(file: BinaryIO) -> str:
         first if not first.isascii() else next((it for it in blocks if not it.isascii()), first)
     )
     file.seek(0)
-    return chardet.detect(sample, prefer_superset=True)["encoding"] or "utf-8"
+    # A file that is all ASCII needs no superset, which would be slower to decode.
+    return chardet.detect(sample, prefer_superset=not sample.isascii())["encoding"] or "utf-8"
 
 
 def read_table(
@@ -229,7 +229,8 @@ def _series(values: Values) -> "pl.Series":
     import polars as pl
 
     if values.distinct is not None:
-        return pl.Series([*values.distinct, None], dtype=pl.String).replace("", None)[values.data]
+        levels = [*(level or None for level in values.distinct), None]
+        return pl.Series(levels, dtype=pl.String)[values.data]
     series = pl.Series(values.data, nan_to_null=True)
     if values.kind != "date":
         return series.cast(pl.Boolean) if values.kind == "boolean" else series

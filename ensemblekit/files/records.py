@@ -6,6 +6,7 @@ module, which forgives what is harmless and knows the line of what is not.
 
 import csv
 import io
+import itertools
 import re
 import warnings
 from collections.abc import Iterator
@@ -32,30 +33,34 @@ class Rows(NamedTuple):
     lines: Integers
 
 
-def read_rows(stream: TextIO, layout: Layout) -> Iterator[Rows]:
+def read_rows(stream: TextIO, layout: Layout, whole: bool) -> Iterator[Rows]:
     """At least one chunk of rows, from a stream that is at the file's start."""
     for _ in range(layout.lines_before_rows):
         stream.readline()
     line, unfinished = layout.lines_before_rows + 1, ""
-    for chunk, is_last in _chunks(stream):
+    size = CHUNK_CHARACTERS
+    if whole:  # small chunks stay in the cache, but each has a cost for every column
+        size = min(size, max(2**22, layout.width * 2**13))
+    for chunk, is_last in _chunks(stream, size):
         text = unfinished + chunk
         if is_last:
             text = _without_footer(text, line, layout)
-        rows, unfinished = _split_strictly(text, line, layout), ""
+        data = text.encode()
+        rows, unfinished = _split_strictly(data, line, layout), ""
         if rows is None:
             rows, unfinished = _split_leniently(text, line, layout, is_last)
         rows = _tidied(rows, layout)
         if is_last:
             _refuse_total(rows)
         else:
-            line += text.count("\n") - unfinished.count("\n")
+            line += _occurrences(data, "\n") - unfinished.count("\n")
         yield rows
 
 
-def _chunks(stream: TextIO) -> Iterator[tuple[str, bool]]:
+def _chunks(stream: TextIO, size: int) -> Iterator[tuple[str, bool]]:
     """Whole lines. The last chunk is never short, so that it holds all of a footer."""
-    chunk = stream.read(CHUNK_CHARACTERS) + stream.readline()
-    while len(ahead := stream.read(CHUNK_CHARACTERS) + stream.readline()) >= CHUNK_CHARACTERS:
+    chunk = stream.read(size) + stream.readline()
+    while len(ahead := stream.read(size) + stream.readline()) >= size:
         yield chunk, False
         chunk = ahead
     yield chunk + ahead, True
@@ -65,36 +70,50 @@ def _schema(layout: Layout) -> dict[str, type[pl.String]]:
     return dict.fromkeys(map(str, range(layout.width)), pl.String)
 
 
-def _split_strictly(text: str, line: int, layout: Layout) -> Rows | None:
-    data, separator = text.encode(), layout.separator
+def _occurrences(data: bytes, character: str) -> int:
+    """Several times faster than `data.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def _split_strictly(data: bytes, line: int, layout: Layout) -> Rows | None:
+    separator = layout.separator
     codes, has_quotes = np.frombuffer(data, np.uint8), b'"' in data
-    if separator == " " or not data or (has_quotes and _is_loosely_quoted(codes, separator)):
+    quotes = np.flatnonzero(codes == ord('"')) if has_quotes else np.empty(0, np.intp)
+    if separator == " " or not data or _is_loosely_quoted(codes, quotes, separator):
         return None
     try:
         cells = pl.read_csv(data, has_header=False, separator=separator, schema=_schema(layout))
     except pl.exceptions.PolarsError:
         return None
     starts = np.arange(len(cells))
-    if has_quotes and np.count_nonzero(codes == ord("\n")) > len(cells):
+    if has_quotes and _occurrences(data, "\n") > len(cells):
         breaks = _count(cells, "\n")
         starts += breaks.cumsum() - breaks
     # polars fills a short row with nulls, and so only the number of separators betrays one.
     if cells[:, -1].has_nulls():
-        in_cells = _count(cells, separator).sum() if has_quotes else 0
-        between_cells = np.count_nonzero(codes == ord(separator)) - in_cells
+        in_cells = _quoted_separators(cells, codes, quotes, separator)
+        between_cells = _occurrences(data, separator) - in_cells
         lacking = len(cells) * (layout.width - 1) - between_cells
         if lacking and lacking != _empty_lines(codes, starts) * (layout.width - 1):
             return None
     return Rows(cells, line + starts)
 
 
-def _is_loosely_quoted(codes: Array, separator: str) -> bool:
+def _is_loosely_quoted(codes: Array, quotes: Integers, separator: str) -> bool:
     """Whether a quote is unpaired, or follows a separator and a space."""
-    quotes = np.flatnonzero(codes == ord('"'))
     padded = (codes[quotes - 1] == ord(" ")) & (
         codes.take(quotes - 2, mode="clip") == ord(separator)
     )
     return bool(len(quotes) % 2 or padded.any())
+
+
+def _quoted_separators(cells: pl.DataFrame, codes: Array, quotes: Integers, separator: str) -> int:
+    opening, lengths = quotes[::2], quotes[1::2] - quotes[::2]
+    may_open = np.isin(codes[opening - 1], [*f'{separator}\n"'.encode()]).all()
+    if not may_open or lengths.sum() > len(codes) // 8:  # as in 5" disk, or too much to gather
+        return int(_count(cells, separator).sum())
+    quoted = np.arange(lengths.sum()) + (quotes[1::2] - lengths.cumsum()).repeat(lengths)
+    return int(np.count_nonzero(codes[quoted] == ord(separator)))
 
 
 def _empty_lines(codes: Array, among: Array) -> int:
@@ -176,7 +195,8 @@ def _tidied(rows: Rows, layout: Layout) -> Rows:
 
 def _without_footer(text: str, line: int, layout: Layout) -> str:
     """Without the blank lines and the notes, such as a source, that end the file."""
-    above, *last_lines = text.rstrip("\n").rsplit("\n", _MAX_FOOTER_LINES)
+    ends = _last_line_ends(text)
+    last_lines = [text[above + 1 : end] for above, end in itertools.pairwise(ends)]
     kept, n_names = len(last_lines), len(layout.names)
     for at in reversed(range(len(last_lines) if n_names > 1 else 0)):
         cells = last_lines[at].split(layout.separator)
@@ -189,12 +209,23 @@ def _without_footer(text: str, line: int, layout: Layout) -> str:
         elif not (may_be_note and " " in cells[0].strip()):
             break
     notes = [note for note in last_lines[kept:] if note.strip(f' "{layout.separator}')]
-    text = "\n".join([above, *last_lines[:kept]])
+    end = ends[kept]
     if notes:
-        last = line + text.count("\n")
+        last = line + text.count("\n", 0, end)
         message = f"the text after line {last} is read as a footer, not as rows: {notes[0][:80]!r}"
         warnings.warn(message, EnsembleKitWarning, stacklevel=2)
-    return text + "\n" if text else ""
+    return text[: end + 1] + "\n" * (end == len(text)) if end else ""
+
+
+def _last_line_ends(text: str) -> list[int]:
+    """Where the lines that could be a footer end, and the one above. Spares copying the text."""
+    end = len(text)
+    while text.endswith("\n", 0, end):
+        end -= 1
+    ends = [end]
+    while len(ends) <= _MAX_FOOTER_LINES and (end := text.rfind("\n", 0, end)) >= 0:
+        ends.append(end)
+    return ends[::-1]
 
 
 def _refuse_total(rows: Rows) -> None:

@@ -1,5 +1,6 @@
 """Typing a column of text from all of its cells: numbers, booleans, dates or else a category."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import attrs
@@ -16,6 +17,7 @@ from ensemblekit.tables.text_numbers import read_numbers
 from ensemblekit.tables.values import Census, Kind, Spelling, Values, cell_totals
 
 _ZERO_PADDED = r"^0\d+$"
+_WORD = re.compile(r"(?i)(?!true$|false$|inf)[^\W\d]\D*(?<!\s)")
 _MANY_WORDS = 20
 _SAMPLE = 200
 
@@ -28,6 +30,8 @@ def parse_column(
     if kind in (None, "number") and (plain := _plain_numbers(cells, kind, notation)):
         return plain
     codes, distinct = factorize(cells)
+    if kind in (None, "category") and len(distinct) <= _SAMPLE and _are_words(distinct.to_list()):
+        return Values("category", codes, distinct.to_list())
     return _Column(codes, distinct.str.strip_chars(), spelling, notation).parse(kind)
 
 
@@ -42,7 +46,11 @@ def parse_distinct(
 
 def _plain_numbers(cells: pl.Series, kind: Kind | None, notation: Notation) -> Values | None:
     """The usual column of numbers, which one cast can read."""
-    if (whole := _cast(cells, pl.Int64)) is not None:
+    first = (cells[0] if len(cells) else None) or ""
+    is_gap = first.lower() in MISSING_MARKS
+    if not is_gap and _WORD.fullmatch(first):
+        return None
+    if (is_gap or "." not in first) and (whole := _cast(cells, pl.Int64)) is not None:
         is_codes = kind is None and cells.str.contains(_ZERO_PADDED).any()
         return None if is_codes else Values("number", whole.to_numpy())
     if (notation.decimal or notation.usual_decimal) != ".":
@@ -53,14 +61,23 @@ def _plain_numbers(cells: pl.Series, kind: Kind | None, notation: Notation) -> V
 
 
 def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
-    for part in (cells.head(_SAMPLE), cells):  # most columns that fail do so at once
-        numbers = part.cast(dtype, strict=False)
-        if len(part) and numbers[0] is None and (part[0] or "").lower() not in MISSING_MARKS:
-            return None  # spares a wide file the query below, which costs more than its casts
-        has_gaps = numbers.null_count() > part.null_count()
-        if has_gaps and not _is_mark(part.filter(numbers.is_null()).drop_nulls()).all():
-            return None
-    return numbers
+    """None if a cell is neither such a number nor missing. Most long columns show that at once."""
+    if len(cells) > 10 * _SAMPLE and _cast(cells.head(_SAMPLE), dtype) is None:
+        return None
+    numbers = cells.cast(dtype, strict=False)
+    if numbers.null_count() == cells.null_count():
+        return numbers
+    others = cells.filter(numbers.is_null())
+    if len(others) > _SAMPLE:
+        others = others.unique()
+    is_missing = ((cell or "").lower() in MISSING_MARKS for cell in others)
+    return numbers if all(is_missing) else None
+
+
+def _are_words(cells: list[str]) -> bool:
+    """The usual category, which is told in less time than one query takes."""
+    is_filled = any(cell.lower() not in MISSING_MARKS for cell in cells)
+    return is_filled and all(map(_WORD.fullmatch, cells))
 
 
 def _is_mark(cells: pl.Series) -> pl.Series:

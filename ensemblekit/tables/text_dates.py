@@ -1,5 +1,7 @@
 """Dates and times as people write them: 2024-01-31T09:00Z or 31/1/24 or Jan 31, 2024 9:00 AM."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,7 @@ from ensemblekit.arrays import Floats
 from ensemblekit.tables.notation import Notation, Reading
 from ensemblekit.tables.values import DAY_MICROSECONDS, Spelling
 
+_ORDERS = ("dmy", "mdy", "ymd")
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
@@ -34,8 +37,10 @@ def read_dates(cells: pl.Series, spelling: Spelling, notation: Notation, _: bool
     if (days := _iso_days(cells)) is not None:
         return Reading("date", days)
     parts = _parts(cells, f"{_DATE}(?:(?:t|,? +){_CLOCK}{_ZONE})?")
-    orders = [notation.date_order] if notation.date_order else ["dmy", "mdy", "ymd"]
-    readings = {order: _days(parts, order) for order in orders}
+    if not parts["first"].count():
+        return Reading("date", np.full(len(cells), np.nan))
+    orders = [notation.date_order] if notation.date_order else _ORDERS
+    readings = _days(parts, orders)
     fewest = min(np.isnan(days).sum() for days in readings.values())
     fitting = [order for order in orders if np.isnan(readings[order]).sum() == fewest]
     days = readings[fitting[0]]
@@ -51,11 +56,16 @@ def read_dates(cells: pl.Series, spelling: Spelling, notation: Notation, _: bool
 
 def read_times(cells: pl.Series, *_: object) -> Reading:
     """Times of day, as seconds."""
-    return Reading("number", _parts(cells, _CLOCK).select(_clock_seconds()).to_series().to_numpy())
+    parts = _parts(cells, _CLOCK)
+    if not parts["hour"].count():
+        return Reading("number", np.full(len(cells), np.nan))
+    return Reading("number", parts.select(_clock_seconds()).to_series().to_numpy())
 
 
 def _iso_days(cells: pl.Series) -> Floats | None:
     """The usual spellings of a machine's timestamps, of which there can be millions."""
+    if not cells[0][:4].isdecimal():
+        return None
     for layout in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z"):
         for part in (cells.head(1), cells):
             moments = part.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
@@ -81,24 +91,21 @@ def _clock_seconds() -> pl.Expr:
     return hour * 3600 + _number("minute") * 60 + _number("second").fill_null(0)
 
 
-def _days(parts: pl.DataFrame, order: str) -> Floats:
+def _days(parts: pl.DataFrame, orders: Sequence[str]) -> dict[str, Floats]:
     """Days since 1970. A date that spells out its year first, or its month, has its own order."""
     first, middle, mark = pl.col("first"), pl.col("middle"), pl.col("mark")
     year_first = first.str.contains(r"^\d{4}$")
     is_named = pl.concat_str(first, middle).str.contains("[a-z]")
-    date = (
-        pl.when(year_first)
-        .then(_date("ymd"))
-        .when(is_named)
-        .then(pl.coalesce(_date("dmy"), _date("mdy")))
-        .when(_is_plausible(order, mark))
-        .then(_date(order))
-    )
+    evident = pl.when(year_first).then("ymd").when(is_named).then(pl.coalesce("dmy", "mdy"))
+    dates = {order: evident.when(_is_plausible(order, mark)).then(order) for order in orders}
     zone = _number("zone_hour") * 3600 + _number("zone_minute").fill_null(0) * 60
     zone = pl.when(pl.col("sign") == "-").then(-zone).otherwise(zone).fill_null(0)
     clock = ((_clock_seconds().fill_null(0) - zone) * 1e6).round()
-    microseconds = date.to_physical() * DAY_MICROSECONDS + clock
-    return np.asarray(parts.select(microseconds).to_series().to_numpy() / DAY_MICROSECONDS)
+    read = parts.with_columns(**{order: _date(order) for order in _ORDERS}, clock=clock)
+    read = read.with_columns(**dates).select(
+        pl.col(orders).to_physical() * DAY_MICROSECONDS + pl.col("clock")
+    )
+    return {order: read[order].to_numpy() / DAY_MICROSECONDS for order in orders}
 
 
 def _is_plausible(order: str, mark: pl.Expr) -> pl.Expr:

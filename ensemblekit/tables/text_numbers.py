@@ -1,5 +1,7 @@
 """Numbers as people write them: 1.234,5 or 1 234.5 or ($12) or 7% or 3 kg."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +10,7 @@ from ensemblekit.tables.notation import DecimalMark, Notation, Reading
 from ensemblekit.tables.values import Spelling
 
 _UNIT = r"\d( ?%| [\p{L}°][\p{L}/]*[23]?)$"
+_EVIDENT_POINT = re.compile(r"-?[0-9]+\.([0-9]{1,2}|[0-9]{4,})")
 _GROUPED = {
     ".": r"^[+-]?[1-9]\d{0,2}((,\d{2,3})*,\d{3}|([ '\u2019]\d{3})+)(\.\d*)?$",
     ",": r"^[+-]?[1-9]\d{0,2}([. '\u2019]\d{3})+(,\d*)?$",
@@ -47,12 +50,16 @@ def _usual(cells: pl.Series, spelling: Spelling, notation: Notation) -> str | No
     return "." if is_plain else None
 
 
-def evident_decimals(texts: list[str]) -> list[DecimalMark]:
-    """The decimal marks that some of these cells cannot be read without."""
-    cells = _without_signs_of_style(pl.Series(texts, dtype=pl.String))
+def usual_decimal(texts: list[str], default: DecimalMark | None) -> DecimalMark | None:
+    """The decimal mark that some of these cells cannot be read without, if there is just one."""
+    if default == "." and any(map(_EVIDENT_POINT.fullmatch, texts)):
+        return default
+    marked = {text for text in texts if "." in text or "," in text}
+    cells = _without_signs_of_style(pl.Series([*marked], dtype=pl.String))
     point, comma = (~np.isnan(_with_decimal(cells, mark)) for mark in ".,")
     evidence: dict[DecimalMark, Array] = {".": point & ~comma, ",": comma & ~point}
-    return [mark for mark, cells_that_show_it in evidence.items() if cells_that_show_it.any()]
+    marks = [mark for mark, cells_that_show_it in evidence.items() if cells_that_show_it.any()]
+    return marks[0] if len(marks) == 1 else default
 
 
 def _without_signs_of_style(cells: pl.Series) -> pl.Series:
@@ -69,6 +76,8 @@ def _shared_unit(cells: pl.Series) -> str:
 
 
 def _with_decimal(cells: pl.Series, mark: str) -> Floats:
+    if not cells.str.contains(r"[, '\u2019]" if mark == "." else r"[., '\u2019]").any():
+        return cells.cast(pl.Float64, strict=False).to_numpy()  # nothing to respell
     cell = pl.first()
     ungrouped = cell.str.replace_all(rf"[^\d{mark}-]", "")
     plain = pl.when(cell.str.contains(_GROUPED[mark])).then(ungrouped).otherwise(cell)

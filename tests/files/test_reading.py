@@ -80,6 +80,16 @@ def test_blank_lines_do_not_need_the_slow_reader(write, monkeypatch):
     assert_frame_equal(ek.read_table(write(CLEAN.replace("\nBath", "\n\n\nBath"))), EXPECTED)
 
 
+@pytest.mark.parametrize("cell", ['"a,b"', '"a"",b"', '"a,\nb"'])
+def test_a_quoted_separator_does_not_make_up_for_a_short_row(write, monkeypatch, cell):
+    plain = "York,1,2\n" * 20
+    text = f"town,price,rooms\n{plain}{cell},1,\n{plain}"
+    with pytest.raises(ek.DataError, match="has 2 of 3 fields"):
+        ek.read_table(write(f"{text}Bath,7\n{plain}"))
+    monkeypatch.delattr(records, "_split_leniently")
+    assert ek.read_table(write(text))["rooms"].null_count() == 1
+
+
 def test_a_footer_is_left_out_and_the_user_is_told(write):
     with pytest.warns(ek.EnsembleKitWarning, match="after line 4 is read as a footer"):
         assert_frame_equal(ek.read_table(write(CLEAN + "\nSource: the registry, 2024\n")), EXPECTED)
