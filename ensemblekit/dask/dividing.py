@@ -2,7 +2,8 @@
 
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -16,6 +17,9 @@ from ensemblekit.files.reading import DataFile, TextFormat
 from ensemblekit.share import Share
 from ensemblekit.tables.batches import joined, parquet_files, parquet_row_count, parquet_rows
 from ensemblekit.tables.parquet import starts_as_parquet
+
+# The tasks of Dask's shuffles by network and by disk, which order the rows anew each time.
+_SHUFFLE_TASK = re.compile(r"(?:shuffle-transfer|join-transfer|zpartd)-\w+")
 
 
 class Pieces(NamedTuple):
@@ -38,17 +42,18 @@ class Divided:
     def __init__(self, client: Client, arguments: Mapping[str, Any], source: str) -> None:
         self._client, self.source = client, source
         lazy = {name: it for name, it in arguments.items() if is_dask_collection(it)}
+        _refuse_separate_shuffles(lazy)
         # Together, so that columns of one dataframe are computed once and stay in step.
         persisted = client.persist([*map(_by_rows, lazy.values())]) if lazy else []
         self._rows = {name: self._partitions(it) for name, it in zip(lazy, persisted, strict=True)}
         if "X" not in lazy:
-            self._rows["X"] = self._table(arguments["X"])
+            self._rows["X"] = self._table(arguments["X"], source)
         self.n_rows = sum(self._rows["X"].lengths)
         if not self.n_rows:
             raise DataError(f"{source} has 0 rows; give at least one")
         for name, value in arguments.items():
             if name not in self._rows and self._holds_rows(value):
-                self._rows[name] = self._table(value)
+                self._rows[name] = self._table(value, name)
         self.names = {name: it for name, it in arguments.items() if name not in self._rows}
         for name, held in self._rows.items():
             if (count := sum(held.lengths)) != self.n_rows:
@@ -59,7 +64,8 @@ class Divided:
     def _holds_rows(self, value: Any) -> bool:
         """As opposed to the names of columns."""
         if not isinstance(value, list | tuple):
-            return bool(getattr(value, "shape", ()))
+            is_many = isinstance(value, Sized) and not isinstance(value, str)
+            return bool(getattr(value, "shape", is_many))
         return len(value) == self.n_rows or not all(isinstance(it, str) for it in value)
 
     def _partitions(self, collection: Any) -> Pieces | Files:
@@ -69,16 +75,17 @@ class Divided:
             return Pieces(futures, known.tolist())
         return Pieces(futures, self._client.gather(self._client.map(len, futures, pure=False)))
 
-    def _table(self, value: Any) -> Pieces | Files:
+    def _table(self, value: Any, name: str) -> Pieces | Files:
         if isinstance(value, str | os.PathLike | DataFile):
             search = self._client.submit(Outcome.of, _find_files, for_workers(value), pure=False)
             return cast(Files, search.result().result())
-        if not (hasattr(value, "shape") or isinstance(value, list | tuple)):
+        if isinstance(value, Mapping) or not isinstance(value, Sized):
             raise DataError(
-                f"{self.source} is a {type(value).__name__}, which cannot be divided; "
+                f"{name} is a {type(value).__name__}, which cannot be divided; "
                 "give a Dask collection, a dataframe, an array or the path of Parquet files"
             )
-        return Pieces(self._client.scatter([value], hash=False), [np.shape(value)[0]])
+        length = value.shape[0] if hasattr(value, "shape") else len(value)
+        return Pieces(self._client.scatter([value], hash=False), [length])
 
     def run(self, rows: range) -> dict[str, Any]:
         """What a worker needs for these rows. It holds futures, for Dask to bring there."""
@@ -115,6 +122,24 @@ def runs_of(n_rows: int, threads: Sequence[int], unit: int = Share.ALIGNMENT) ->
     reached = [0, *itertools.accumulate(threads)]
     bounds = (place + (n_units - count) * it // reached[-1] for place, it in enumerate(reached))
     return [range(*ends) for ends in itertools.pairwise(min(it * unit, n_rows) for it in bounds)]
+
+
+def _refuse_separate_shuffles(lazy: Mapping[str, Any]) -> None:
+    """Each array taken from a shuffled dataframe gets its own shuffle, and so its own order."""
+    if len(lazy) < 2 or not any(hasattr(it, "chunks") for it in lazy.values()):
+        return
+    shuffled = {name: tasks for name, it in lazy.items() if (tasks := _shuffle_tasks(it))}
+    for one, other in itertools.pairwise(shuffled):
+        if shuffled[one] != shuffled[other]:
+            raise DataError(
+                f"Dask would shuffle {one} and {other} separately, so their rows would not match; "
+                "give the dataframe and name its columns, or persist it before taking arrays"
+            )
+
+
+def _shuffle_tasks(collection: Any) -> set[str]:
+    as_run = collection.optimize() if hasattr(collection, "optimize") else collection
+    return {it for key in as_run.__dask_graph__() for it in _SHUFFLE_TASK.findall(str(key))}
 
 
 def _by_rows(collection: Any) -> Any:

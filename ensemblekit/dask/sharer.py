@@ -1,5 +1,6 @@
 """A worker's part in a fit on divided rows: the usual fit, on its own run of them."""
 
+import asyncio
 import pickle
 from typing import Any
 
@@ -18,6 +19,8 @@ from ensemblekit.specs import Spec
 from ensemblekit.tables.dataset import ColumnNames
 from ensemblekit.targets import Task
 from ensemblekit.training.checkpoint import Checkpoint
+
+_POLL_SECONDS = 0.5
 
 
 @attrs.frozen(kw_only=True)
@@ -109,9 +112,21 @@ class _Sharer:
 
 
 def take_place(name: str, addresses: list[str], plan: Parcel, runs: list[Any]) -> None:
-    """A task of its own, since Dask holds a task's arguments for as long as it runs."""
+    """A task of its own, since Dask holds a task's arguments for as long as it runs.
+
+    The place is kept for as long as this task's future is.
+    """
     worker = get_worker()
     worker.extensions[name] = _Sharer(worker, name, addresses, plan, runs)
+    task = worker.state.tasks[worker.get_current_task()]
+    worker.loop.add_callback(_leave_once_released, name, worker, task)
+
+
+async def _leave_once_released(name: str, worker: Worker, task: Any) -> None:
+    """The driver may have been killed, or have called `leave` before the place was taken."""
+    while name in worker.extensions and task.state in ("executing", "memory"):
+        await asyncio.sleep(_POLL_SECONDS)
+    leave(name, worker)
 
 
 def fit_share(name: str) -> Parcel:

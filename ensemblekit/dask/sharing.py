@@ -59,15 +59,16 @@ class SharedFit:
     def _attempt(self) -> Model:
         client, request, name = self._client, self._request, f"ensemblekit_{uuid.uuid4().hex}"
         workers = check_workers(client, request.spec.learner, *filter(None, [request.earlier]))
-        tasks: dict[str, Future] = {}
+        places: dict[str, Future] = {}
+        fits: dict[str, Future] = {}
         try:
-            tasks = self._hand_out(name, workers)
-            for _ in self._as_finished(name, tasks):
+            places = self._hand_out(name, workers)
+            for _ in self._as_finished(name, places):
                 pass
-            tasks = {at: self._submit(at, sharer.fit_share, name) for at in tasks}
-            return self._outcome(name, tasks)
+            fits = {at: self._submit(at, sharer.fit_share, name) for at in places}
+            return self._outcome(name, fits)
         finally:
-            client.cancel(list(tasks.values()))
+            client.cancel([*places.values(), *fits.values()])
             client.run(sharer.leave, name, on_error="ignore")
 
     def _hand_out(self, name: str, workers: Mapping[str, int]) -> dict[str, Future]:

@@ -6,20 +6,23 @@ import operator
 import os
 import signal
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from dask import delayed
+from distributed import Client
 
 import ensemblekit as ek
 import ensemblekit.dask
 from ensemblekit import cli
-from ensemblekit.dask import relay
+from ensemblekit.dask import relay, sharing
 from ensemblekit.dask.dividing import runs_of
 from ensemblekit_plugins import XGB, GradientBoosting, ResidualBoosting, Tree
-from tests.dask.clusters import local_client
+from tests.dask.clusters import local_client, wait_until
 
 N_ROWS = 5000
 RNG = np.random.default_rng(0)
@@ -49,6 +52,11 @@ def assert_same(ours, theirs, table):
         assert one.nodes.tolist() == other.nodes.tolist()
     answer = "predict_proba" if ours.task == "classification" else "predict"
     assert getattr(ours, answer)(table).tobytes() == getattr(theirs, answer)(table).tobytes()
+
+
+def traces_of_fits(client):
+    left = client.run(lambda dask_worker: [*dask_worker.extensions, *dask_worker.handlers])
+    return [name for names in left.values() for name in names if "ensemblekit" in name]
 
 
 @pytest.mark.parametrize("chunks", [(N_ROWS, 6), (333, 4), ((0, 1, 2999, 0, 2000), 6)])
@@ -95,6 +103,26 @@ def test_series_values_in_memory_and_a_validation_set(cluster_client):
     whole = FRAME[FRAME["weight"] > 0.1]
     alone = ek.fit(learner, whole, "label", sample_weight=weights, eval_set=held)
     assert_same(model, alone, FRAME)
+
+
+def test_values_without_a_shape_are_divided_too(cluster_client):
+    rows, weights = da.from_array(X, (999, 6)), range(N_ROWS)
+    model = ek.dask.fit(cluster_client, QUICK, rows, pa.array(SIGNAL), sample_weight=weights)
+    assert_same(model, ek.fit(QUICK, X, SIGNAL, sample_weight=weights), X)
+
+
+@pytest.mark.parametrize("method", ["p2p", "disk"])
+def test_arrays_of_a_shuffled_dataframe_must_share_its_shuffle(cluster_client, method):
+    frame = dd.from_pandas(FRAME[["a", "b", "weight"]], npartitions=3)
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        for mixed in (frame.shuffle("b"), frame.merge(frame[["weight"]], broadcast=False)):
+            for y in (mixed["weight"], mixed["weight"].to_dask_array()):
+                with pytest.raises(ek.DataError, match="shuffle X and y separately"):
+                    ek.dask.fit(cluster_client, QUICK, mixed[["a"]].to_dask_array(), y)
+        both = frame.shuffle("b").to_dask_array()
+    model = ek.dask.fit(cluster_client, XGB(n_estimators=20), both, both[:, 2])
+    rows = FRAME[["a", "b", "weight"]].to_numpy()
+    assert np.corrcoef(model.predict(rows), rows[:, 2])[0, 1] > 0.95
 
 
 def test_a_loss_from_the_users_script_and_adding_rounds(cluster_client):
@@ -149,6 +177,7 @@ def test_independent_members_are_spread_instead(cluster_client):
         (XGB(loss="absolute"), {}, "loss: absolute needs all rows"),
         (XGB(learner=Tree()), {}, "over 4096 leaves"),
         (QUICK, {"group": np.arange(N_ROWS)}, "group: cannot be used"),
+        (QUICK, {"y": {"signal": SIGNAL}}, "y is a dict, which cannot be divided"),
         (QUICK, {"y": SIGNAL[:10]}, "y has 10 rows, but X has 5000"),
         (QUICK, {"y": np.append(SIGNAL[1:], np.nan)}, "in 1 of 5000 rows, first in row 4999"),
         (XGB(loss="poisson"), {}, "y is negative in .* of 5000 rows"),
@@ -174,8 +203,22 @@ def test_an_error_on_one_worker_ends_the_fit_everywhere(cluster_client):
 
     with pytest.raises(ZeroDivisionError, match="second worker"):
         ek.dask.fit(cluster_client, XGB(loss=Faulty()), da.from_array(X, (999, 6)), SIGNAL)
-    left = cluster_client.run(lambda dask_worker: [*dask_worker.extensions, *dask_worker.handlers])
-    assert not [name for names in left.values() for name in names if "ensemblekit" in name]
+    assert not traces_of_fits(cluster_client)
+
+
+def test_workers_drop_their_rows_when_the_driver_vanishes(cluster_client, monkeypatch):
+    def vanish(fit, name, tasks):
+        driver.gather([*tasks.values()])
+        assert traces_of_fits(cluster_client)
+        driver.close()
+        driver.cancel = driver.run = lambda *_, **__: None  # a dead process cleans nothing up
+        wait_until(lambda: not traces_of_fits(cluster_client))
+        raise SystemExit
+
+    monkeypatch.setattr(sharing.SharedFit, "_as_finished", vanish)
+    driver = Client(cluster_client.scheduler.address, set_as_default=False)
+    with pytest.raises(SystemExit):
+        ek.dask.fit(driver, QUICK, da.from_array(X, (999, 6)), SIGNAL)
 
 
 def test_workers_keep_no_raw_rows_while_they_boost(cluster_client):
