@@ -150,6 +150,11 @@ def news(name: str, dask_worker: Worker) -> tuple[tuple[int, int] | None, bytes 
     return sharer.progress, state
 
 
+def is_stalled(dask_worker: Worker) -> bool:
+    """Dask starts no task on a worker that is short of memory, and only a task would free some."""
+    return dask_worker.status.name == "paused" and not dask_worker.active_keys
+
+
 def leave(name: str, dask_worker: Worker) -> None:
     if sharer := dask_worker.extensions.pop(name, None):
         sharer.relay.remove()

@@ -1,6 +1,7 @@
 """Fitting on rows that are divided among the workers. This process only starts and watches it."""
 
 import contextlib
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError
@@ -20,6 +21,7 @@ from ensemblekit.share import Share
 _ATTEMPTS_WITHOUT_PROGRESS = 4
 _POLL_SECONDS = 0.5
 _SECONDS_FOR_A_WORKER_TO_RETURN = 60
+_SECONDS_BETWEEN_STALL_CHECKS = 30
 
 
 class SharedFit:
@@ -115,15 +117,31 @@ class SharedFit:
     def _as_finished(self, name: str, tasks: Mapping[str, Future]) -> Iterator[Any]:
         """The tasks' results. Dask would wait for ever for a lost worker's."""
         client, leader, pending = self._client, next(iter(tasks)), set(tasks.values())
+        stalled: set[str] = set()
+        checked = time.monotonic()
         while pending:
             done: set[Future] = set()
             with contextlib.suppress(TimeoutError), client.as_current():
                 done, pending = wait(pending, _POLL_SECONDS, "FIRST_COMPLETED")
             if lost := tasks.keys() - client.nthreads().keys():
                 raise BrokenRelayError(f"{min(lost)} is gone")
+            if time.monotonic() > checked + _SECONDS_BETWEEN_STALL_CHECKS:
+                awaited = {at for at, task in tasks.items() if task in pending}
+                stalled, checked = self._stalled(awaited, stalled), time.monotonic()
             answers = client.run(sharer.news, name, workers=[leader], on_error="ignore")
             progress, state = answers.get(leader, (None, None))
             self._state = state or self._state
             if progress:
                 self._progress(*progress)
             yield from (task.result(_SECONDS_FOR_A_WORKER_TO_RETURN) for task in done)
+
+    def _stalled(self, awaited: set[str], before: set[str]) -> set[str]:
+        """Those that are paused and idle. One that was so before would be waited for in vain."""
+        answers = self._client.run(sharer.is_stalled, on_error="ignore")
+        stalled = {at for at in awaited if answers.get(at)}
+        if still := stalled & before:
+            raise ClusterError(
+                f"worker {min(still)} stays paused, as its memory is nearly full; "
+                "add workers, or raise their memory limit"
+            )
+        return stalled

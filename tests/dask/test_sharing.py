@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from dask import delayed
-from distributed import Client
+from distributed import Client, Status
 
 import ensemblekit as ek
 import ensemblekit.dask
@@ -219,6 +219,20 @@ def test_workers_drop_their_rows_when_the_driver_vanishes(cluster_client, monkey
     driver = Client(cluster_client.scheduler.address, set_as_default=False)
     with pytest.raises(SystemExit):
         ek.dask.fit(driver, QUICK, da.from_array(X, (999, 6)), SIGNAL)
+
+
+def test_a_worker_paused_for_lack_of_memory_is_not_awaited_for_ever(cluster_client, monkeypatch):
+    def set_status(status, dask_worker):
+        dask_worker.status = status
+
+    monkeypatch.setattr(sharing, "_SECONDS_BETWEEN_STALL_CHECKS", 0)
+    full = max(cluster_client.nthreads())
+    cluster_client.run(set_status, Status.paused, workers=[full])
+    try:
+        with pytest.raises(ek.dask.ClusterError, match=f"{full} stays paused"):
+            ek.dask.fit(cluster_client, QUICK, da.from_array(X, (999, 6)), SIGNAL)
+    finally:
+        cluster_client.run(set_status, Status.running, workers=[full])
 
 
 def test_workers_keep_no_raw_rows_while_they_boost(cluster_client):
