@@ -22,6 +22,7 @@ _MOST_BYTES = 2**26
 _MOST_HISTOGRAMS = 64
 _LEAST_SHARE_OF_COLUMNS = 0.25
 _ROWS_PER_BIN = 2  # in a smaller node, going through the bins costs more than tallying the rows
+_ROWS_PER_BIN_AT_RANDOM = 1  # a random cut only adds the bins up
 
 _JOB = record(integers="node sibling n_free")
 
@@ -40,7 +41,8 @@ def new_histograms(tree: Sapling, cell_size: int, is_sparse: bool, board: ek.Arr
     n_bins, share = int(first_bins[-1]), tree.settings["max_features"] / len(tree.columns)
     count = min(_MOST_HISTOGRAMS, _MOST_BYTES // (n_bins * cell_size * 8))
     count *= share >= _LEAST_SHARE_OF_COLUMNS and not is_sparse
-    least_rows = max(64, int(_ROWS_PER_BIN * n_bins / tree.settings["max_features"]))
+    rows_per_bin = _ROWS_PER_BIN_AT_RANDOM if tree.settings["random_splits"] else _ROWS_PER_BIN
+    least_rows = max(64, int(rows_per_bin * n_bins / tree.settings["max_features"]))
     pool = aligned_zeros((int(count), n_bins, cell_size), np.float64)
     return Histograms(new_record(_JOB), pool, first_bins, np.arange(count), least_rows, board)
 
