@@ -47,6 +47,16 @@ def test_sparse_rows_give_the_dense_model(job):
     assert_array_equal(answers(model, X), answers(model, sparse.csr_array(X)))
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rare_words_are_penalized_as_unscaled_flags(form):
+    rng = np.random.default_rng(0)
+    X = (rng.random((300, 400)) < rng.uniform(0, 0.05, 400)) * 1.0
+    y = X @ rng.normal(size=400) + rng.logistic(size=300) > 0
+    model = ek.fit(Linear(), form(X * 7), y)
+    peer = LogisticRegression(tol=1e-9, max_iter=999).fit(X, y)
+    assert_allclose(model.predict_proba(X * 7), peer.predict_proba(X), atol=1e-3)
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1, 1e9)])
 def test_units_do_not_matter(scale, shift):
     X, y, _ = few_valued("regression")

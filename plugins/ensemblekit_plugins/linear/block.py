@@ -1,5 +1,6 @@
 """Some rows of a linear model's terms. Categories and sparse columns are never expanded."""
 
+import functools
 from typing import Any
 
 import attrs
@@ -25,10 +26,21 @@ class Block:
     def _first_gap(self) -> int:
         return 1 + len(self.centers)
 
+    @property
+    def _is_dense(self) -> bool:
+        return isinstance(self.numbers, np.ndarray)
+
+    @functools.cached_property
+    def _transposed(self) -> Any:
+        """SciPy takes as long to transpose a small matrix as to multiply by it."""
+        return self.numbers.T
+
     def times(self, weights: ek.Floats) -> ek.Floats:
         """(terms, k) weights to (rows, k) scores, in the order by column that losses prefer."""
         slopes = weights[1 : self._first_gap]
-        scores: ek.Floats = (slopes.T @ self.numbers.T).T
+        scores: ek.Floats = (
+            (slopes.T @ self._transposed).T if self._is_dense else self.numbers @ slopes
+        )
         scores += weights[0] - self.centers @ slopes
         for term, rows in enumerate(self.gaps, self._first_gap):
             scores[rows] += weights[term]
@@ -40,7 +52,8 @@ class Block:
         """(rows, k) values to each term's (terms, k) sum of them."""
         sums = np.zeros((self.n_terms, per_row.shape[1]))
         sums[0] = per_row.sum(axis=0)
-        sums[1 : self._first_gap] = (per_row.T @ self.numbers).T - self.centers[:, None] * sums[0]
+        products = (per_row.T @ self.numbers).T if self._is_dense else self._transposed @ per_row
+        sums[1 : self._first_gap] = products - self.centers[:, None] * sums[0]
         for term, rows in enumerate(self.gaps, self._first_gap):
             sums[term] = per_row[rows].sum(axis=0)
         for levels in self.levels:

@@ -30,8 +30,8 @@ class Design:
         self._layout, self._is_sparse = Layout.of(features.columns), features.is_sparse
         numbers = _own_copy(features, self._layout.numbers)
         self._gappy, gaps = _gaps_in(numbers)
-        self._summary = means, spreads, _, _ = standardize(numbers, counts)
-        self._units = np.where(spreads > 0, spreads, np.inf)
+        self._summary, self._units = standardize(numbers, counts)
+        means = self._summary[0]
         self._first_gap = 1 + len(means)
         self._first_level = self._first_gap + len(gaps)
         self.n_terms = self._first_level + self._layout.n_levels
@@ -42,7 +42,7 @@ class Design:
         self.rows = [slice(first, first + size) for first in range(0, features.n_rows, size)]
         self._blocks = [
             Block(
-                numbers=numbers[rows],
+                numbers=numbers if len(self.rows) == 1 else numbers[rows],
                 centers=means / self._units * self._is_sparse,
                 gaps=[
                     it[slice(*it.searchsorted([rows.start, rows.stop]))] - rows.start for it in gaps
@@ -68,7 +68,7 @@ class Design:
         parts = [curvatures[rows] for rows in self.rows]
         # A flag is its own square.
         diagonal = self.summed(lambda it, at: it.transposed_times(parts[at][:, None]), context)
-        diagonal[: self._first_gap] = diagonal[0]
+        diagonal[1 : self._first_gap, 0] = diagonal[0] * np.square(self._summary[1] / self._units)
         diagonal += penalties[:, None]
         n_flags = min(_MOST_FLAGS, _MOST_TERMS_TO_INVERT - self._first_gap)
         if self._is_sparse or n_flags < 0:
