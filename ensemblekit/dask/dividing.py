@@ -2,12 +2,12 @@
 
 import itertools
 import os
-import re
 from collections.abc import Mapping, Sequence, Sized
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from dask import is_dask_collection
+from dask.delayed import Delayed
 from distributed import Client, futures_of
 
 from ensemblekit.dask.sources import for_workers, found_there
@@ -17,9 +17,6 @@ from ensemblekit.files.reading import DataFile, TextFormat
 from ensemblekit.share import Share
 from ensemblekit.tables.batches import joined, parquet_files, parquet_row_count, parquet_rows
 from ensemblekit.tables.parquet import starts_as_parquet
-
-# The tasks of Dask's shuffles by network and by disk, which order the rows anew each time.
-_SHUFFLE_TASK = re.compile(r"(?:shuffle-transfer|join-transfer|zpartd)-\w+")
 
 
 class Pieces(NamedTuple):
@@ -42,7 +39,9 @@ class Divided:
     def __init__(self, client: Client, arguments: Mapping[str, Any], source: str) -> None:
         self._client, self.source = client, source
         lazy = {name: it for name, it in arguments.items() if is_dask_collection(it)}
-        _refuse_separate_shuffles(lazy)
+        for name, it in lazy.items():
+            if isinstance(it, Delayed) or not getattr(it, "ndim", 0):
+                raise DataError(f"{name} is a {type(it).__name__}; give a Dask array or dataframe")
         # Together, so that columns of one dataframe are computed once and stay in step.
         persisted = client.persist([*map(_by_rows, lazy.values())]) if lazy else []
         self._rows = {name: self._partitions(it) for name, it in zip(lazy, persisted, strict=True)}
@@ -122,24 +121,6 @@ def runs_of(n_rows: int, threads: Sequence[int], unit: int = Share.ALIGNMENT) ->
     reached = [0, *itertools.accumulate(threads)]
     bounds = (place + (n_units - count) * it // reached[-1] for place, it in enumerate(reached))
     return [range(*ends) for ends in itertools.pairwise(min(it * unit, n_rows) for it in bounds)]
-
-
-def _refuse_separate_shuffles(lazy: Mapping[str, Any]) -> None:
-    """Each array taken from a shuffled dataframe gets its own shuffle, and so its own order."""
-    if len(lazy) < 2 or not any(hasattr(it, "chunks") for it in lazy.values()):
-        return
-    shuffled = {name: tasks for name, it in lazy.items() if (tasks := _shuffle_tasks(it))}
-    for one, other in itertools.pairwise(shuffled):
-        if shuffled[one] != shuffled[other]:
-            raise DataError(
-                f"Dask would shuffle {one} and {other} separately, so their rows would not match; "
-                "give the dataframe and name its columns, or persist it before taking arrays"
-            )
-
-
-def _shuffle_tasks(collection: Any) -> set[str]:
-    as_run = collection.optimize() if hasattr(collection, "optimize") else collection
-    return {it for key in as_run.__dask_graph__() for it in _SHUFFLE_TASK.findall(str(key))}
 
 
 def _by_rows(collection: Any) -> Any:

@@ -11,6 +11,7 @@ from ensemblekit.context import Callback, Progress
 from ensemblekit.dask.members import fit_members
 from ensemblekit.dask.sharer import Request
 from ensemblekit.dask.sharing import SharedFit
+from ensemblekit.dask.shuffles import refuse_unmatched_rows
 from ensemblekit.errors import SpecError
 from ensemblekit.files.reading import DataFile
 from ensemblekit.fitting import FilePath, eval_roles, usual_learner
@@ -58,6 +59,12 @@ def fit(
     options |= {"categorical": categorical, "ignore": ignore}
     in_one_place = {"group": group, "callbacks": callbacks or None, "checkpoint": checkpoint}
     spec = read_spec(source)
+    tables = {"X": {"X": X, **roles}}
+    if eval_set is not None:
+        held_out, its_roles = eval_roles(eval_set)
+        tables["eval_set"] = {"X": held_out, **its_roles}
+    for arguments in ({**tables["X"], "group": group}, tables.get("eval_set", {})):
+        refuse_unmatched_rows(arguments)
     if not _is_large(X) or _spreads(spec.learner):
         options |= roles | in_one_place | {"eval_set": eval_set, "init_model": earlier}
         return fit_members(client, source, X, task=task, progress=progress, **options)
@@ -66,10 +73,6 @@ def fit(
         if given is not None:
             raise SpecError("cannot be used on rows divided among workers; leave it out", argument)
     thread_count(threads)
-    tables = {"X": {"X": X, **roles}}
-    if eval_set is not None:
-        held_out, its_roles = eval_roles(eval_set)
-        tables["eval_set"] = {"X": held_out, **its_roles}
     request = Request(spec=spec, task=task or spec.data.task, earlier=earlier, **options)
     model = SharedFit(client, request, tables, progress).model()
     model.threads = threads

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, get_args
 
 from distributed import Client
 
 from ensemblekit import selection
 from ensemblekit.context import Progress
 from ensemblekit.dask.leading import lead
+from ensemblekit.dask.shuffles import refuse_unmatched_rows
 from ensemblekit.dask.sources import as_document, for_workers, read_there
 from ensemblekit.dask.workers import check_workers
 from ensemblekit.selection import Comparison, Tuning
@@ -16,6 +17,7 @@ from ensemblekit.selection.comparing import read_specs
 from ensemblekit.selection.history import History
 from ensemblekit.selection.tuning import read_space
 from ensemblekit.specs import Source, Spec
+from ensemblekit.tables.dataset import Role
 
 
 def compare(
@@ -30,6 +32,7 @@ def compare(
     **keywords: Any,
 ) -> Comparison:
     """`ek.compare`, with the folds of all the specs spread over the workers."""
+    _check_rows(X, y, keywords)
     named = read_specs(specs, overrides)
     workers = check_workers(client, *(spec.learner for spec in named.values()))
     documents, X = {name: as_document(spec) for name, spec in named.items()}, for_workers(X)
@@ -54,6 +57,7 @@ def tune(
     **keywords: Any,
 ) -> Tuning:
     """`ek.tune`, with the folds of `at_once` trials spread over the workers."""
+    _check_rows(X, y, keywords)
     space, roles = read_space(spec, search, overrides)
     workers = check_workers(client, *space.examples(), packages=["optuna"])
     document, X = as_document(Spec(space.learner, roles)), for_workers(X)
@@ -65,3 +69,9 @@ def tune(
 
     calls = {} if history is None else History.in_file(history)._asdict()
     return lead(client, workers, work, {**calls, "on_trial": on_trial}, threads)
+
+
+def _check_rows(X: Any, y: Any, keywords: Mapping[str, Any]) -> None:
+    refuse_unmatched_rows(
+        {"X": X} | {role: keywords.get(role) for role in get_args(Role)} | {"y": y}
+    )

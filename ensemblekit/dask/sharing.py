@@ -14,6 +14,7 @@ from ensemblekit.dask import sharer
 from ensemblekit.dask.dividing import Divided, runs_of
 from ensemblekit.dask.parcels import Registrations, pack
 from ensemblekit.dask.relay import BrokenRelayError
+from ensemblekit.dask.shuffles import shuffles_of
 from ensemblekit.dask.workers import ClusterError, check_workers
 from ensemblekit.model import Model
 from ensemblekit.share import Share
@@ -84,7 +85,9 @@ class SharedFit:
             sharer.Allotment(it.source, runs_of(it.n_rows, threads, unit), it.names)
             for it, unit in zip(tables, units, strict=False)
         ]
-        plan = pack((self._request, allotments, self._state, Registrations()))[0]
+        # Rows that were shuffled anew would be held out and sampled otherwise than before.
+        state = None if self._state is None or shuffles_of(self._tables["X"]["X"]) else self._state
+        plan = pack((self._request, allotments, state, Registrations()))[0]
         sent = self._client.scatter(plan, hash=False)
         return {
             address: self._submit(

@@ -47,6 +47,8 @@ def check_workers(
         raise ClusterError(
             f"client: is a {type(client).__name__}; give a distributed.Client as the first argument"
         )
+    if client.asynchronous:
+        raise ClusterError("client: is asynchronous; give one made without asynchronous=True")
     classes = {type(held) for it in needed for held in _contents(it)}
     exact = {PROJECT: metadata.version(PROJECT), **_plugin_versions(classes)}
     versions = exact | {name: metadata.version(name) for name in (*_NUMERICAL, *packages)}

@@ -59,11 +59,12 @@ def unwanted(data: Dataset) -> dict[str, LeftOut]:
 def examine(
     data: Dataset, names: list[str], weights: Floats | None, context: Context
 ) -> dict[str, Feature | LeftOut]:
+    """Nothing is said of a plain matrix, whose very many columns are all numbers."""
     table, listed = data.table, set(data.categorical)
     if listed and not isinstance(table.matrix, np.ndarray | None):
         raise DataError("categorical: a sparse matrix holds only numbers; one-hot encode it first")
     if not names or (table.is_matrix and not listed):
-        return {name: Feature(Column(name)) for name in names}
+        return {}
     weights = None if weights is None else table.share.summable(weights)
     findings = map_columns(
         lambda name: _look_at(name, table, name in listed, weights), names, table.n_rows, context

@@ -8,7 +8,7 @@ import attrs
 from ensemblekit.arrays import Floats
 from ensemblekit.context import Context
 from ensemblekit.errors import DataError, EnsembleKitWarning
-from ensemblekit.features import TrainingFeatures
+from ensemblekit.features import Column, TrainingFeatures
 from ensemblekit.share import WHOLE, Share
 from ensemblekit.tables import checks
 from ensemblekit.tables.dataset import Dataset
@@ -43,12 +43,14 @@ def prepare(data: Dataset, task: Task | None, context: Context, share: Share = W
     weights = checks.weights_of(data)
     classes, spellings = _classes(data, task or checks.infer_task(data, weights), weights)
     found = unread | examine(data, wanted, weights, context)
-    kept = [feature for name in wanted if isinstance(feature := found[name], Feature)]
-    left_out = {name: why for name in inputs if isinstance(why := found[name], LeftOut)}
-    _report(table, left_out, bool(kept))
+    kept = [feature for feature in found.values() if isinstance(feature, Feature)]
+    left_out = {name: why for name in inputs if isinstance(why := found.get(name), LeftOut)}
+    known = {feature.column.name: feature.column for feature in kept}
+    columns = tuple(known.get(name) or Column(name) for name in wanted if name not in left_out)
+    _report(table, left_out, bool(columns))
     spellings |= {it.column.name: it.values.spelling for it in kept if it.values}
     schema = Schema(
-        columns=tuple(feature.column for feature in kept),
+        columns=columns,
         named=table.named,
         kinds={it.column.name: it.kind for it in kept if it.kind in ("boolean", "date", "empty")},  # type: ignore[misc]
         spellings={name: dict(it) for name, it in spellings.items() if it},

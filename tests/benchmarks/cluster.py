@@ -73,7 +73,7 @@ def _exchange_seconds(client):
     import ensemblekit.dask
     from ensemblekit_plugins import XGB, Tree
 
-    data, found = synthetic("tiny", 4096, 2), []
+    data, found = synthetic("tiny", 4096, 4), []
     for trees in (2, 2, 302):
         learner = XGB(n_estimators=trees, learner=Tree(max_depth=1))
         fit = functools.partial(ensemblekit.dask.fit, client, learner, da.asarray(data.X), data.y)

@@ -116,9 +116,13 @@ def test_arrays_of_a_shuffled_dataframe_must_share_its_shuffle(cluster_client, m
     frame = dd.from_pandas(FRAME[["a", "b", "weight"]], npartitions=3)
     with dask.config.set({"dataframe.shuffle.method": method}):
         for mixed in (frame.shuffle("b"), frame.merge(frame[["weight"]], broadcast=False)):
-            for y in (mixed["weight"], mixed["weight"].to_dask_array()):
-                with pytest.raises(ek.DataError, match="shuffle X and y separately"):
+            for y in (mixed["weight"], mixed["weight"].to_dask_array(), SIGNAL):
+                with pytest.raises(ek.DataError, match="not shuffle X and y alike"):
                     ek.dask.fit(cluster_client, QUICK, mixed[["a"]].to_dask_array(), y)
+            with pytest.raises(ek.DataError, match="not shuffle X and y alike"):
+                ek.dask.fit(cluster_client, "random_forest", mixed, SIGNAL)
+            with pytest.raises(ek.DataError, match="not shuffle X and y alike"):
+                ek.dask.compare(cluster_client, ["tree"], mixed, SIGNAL)
         both = frame.shuffle("b").to_dask_array()
     model = ek.dask.fit(cluster_client, XGB(n_estimators=20), both, both[:, 2])
     rows = FRAME[["a", "b", "weight"]].to_numpy()
@@ -138,6 +142,12 @@ def test_a_loss_from_the_users_script_and_adding_rounds(cluster_client):
     first = ek.dask.fit(cluster_client, learner, rows, SIGNAL)
     more = ek.dask.fit(cluster_client, None, rows, SIGNAL, init_model=first)
     assert_same(more, ek.fit(None, X, SIGNAL, init_model=ek.fit(learner, X, SIGNAL)), X)
+
+
+def test_constant_features_give_a_constant_model(cluster_client):
+    model = ek.dask.fit(cluster_client, QUICK, da.ones((N_ROWS, 2), chunks=999), SIGNAL)
+    assert_same(model, ek.fit(QUICK, np.ones((N_ROWS, 2)), SIGNAL), X[:, :2])
+    assert model.predict(X[:, :2]) == pytest.approx(SIGNAL.mean(), abs=0.02)
 
 
 def test_fewer_rows_than_workers_can_share(cluster_client):
@@ -181,6 +191,7 @@ def test_independent_members_are_spread_instead(cluster_client):
         (QUICK, {"y": SIGNAL[:10]}, "y has 10 rows, but X has 5000"),
         (QUICK, {"y": np.append(SIGNAL[1:], np.nan)}, "in 1 of 5000 rows, first in row 4999"),
         (XGB(loss="poisson"), {}, "y is negative in .* of 5000 rows"),
+        (QUICK, {"X": delayed(X)}, "X is a Delayed"),
         (QUICK, {"X": da.zeros((0, 3)), "y": SIGNAL[:0]}, "X has 0 rows"),
     ],
 )

@@ -54,6 +54,7 @@ def _bin(features: ek.TrainingFeatures, max_bins: int, context: ek.Context) -> B
         _encode_dense(features, found, codes, context)
     extremes = np.array([-codes.min(axis=1).astype(np.int64), codes.max(axis=1)])
     columns["varies"] = features.share.combine(extremes, np.maximum).sum(axis=0) > 0
+    columns["varies"][0] |= not columns["varies"].any()  # a search needs a column, if only in vain
     return Bins(columns, edges, centers, codes)
 
 

@@ -65,9 +65,7 @@ class Nursery:
             return "max_features is under a quarter of the columns; use colsample_bytree instead"
         if settings["random_splits"] or settings["entropy"]:
             return "its splitter or criterion is not the default; leave them out"
-        if not (size := pool_bytes(self._bins, settings)):
-            return "every feature is constant; add one that varies"
-        if size > _POOLED_MAX_BYTES:
+        if pool_bytes(self._bins, settings) > _POOLED_MAX_BYTES:
             return "its histograms would take over 1 GiB; lower max_bins or max_leaves"
         return None
 
