@@ -1,6 +1,5 @@
 """What several families of losses have in common."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable
 
@@ -61,7 +60,8 @@ class CompiledLoss(NewtonLoss):
 
 def _by_column(array: ek.Array) -> ek.Array:
     """(columns, rows), contiguous. For the booster's Fortran-ordered arrays this is a view."""
-    return np.ascontiguousarray(array.T).reshape(math.prod(array.shape[1:]), len(array))
+    by_column = np.ascontiguousarray(array.T)
+    return by_column[None] if array.ndim == 1 else by_column
 
 
 def refuse_targets(loss: ek.Loss, is_wrong: ek.Array, problem: str, remedy: str) -> None:

@@ -43,8 +43,7 @@ class Nursery:
         self._learner = learner
         # A copy without the shared results, which hold this nursery and would form a cycle.
         self._features = attrs.evolve(features)
-        self._columns = np.arange(len(features.columns))
-        self._n_candidates = max(1, int(learner.colsample_bytree * len(self._columns)))
+        self._n_candidates = max(1, int(learner.colsample_bytree * len(features.columns)))
         n_rows = features.share.count(features.n_rows)
         self._settings = resolve_settings(learner, n_rows, self._n_candidates, for_classes)
         self._constraints = resolve_constraints(learner, features.columns)
@@ -72,7 +71,7 @@ class Nursery:
     def grow(
         self, target: ek.Target, context: ek.Context, wants_rest: bool
     ) -> tuple[TreeModel, ek.Integers]:
-        inputs = inputs_for(target, self._draw_columns(context), wants_rest, context.seed)
+        inputs = inputs_for(target, self._n_candidates, wants_rest, context.seed)
         n_outputs = len(inputs.values) // len(inputs.leaves)
         self._check(n_outputs, inputs.n_classes)
         # Numeric labels go to the direct search, whose sums keep 51 bits of them.
@@ -86,11 +85,6 @@ class Nursery:
         model = self._harvest(grower.tree, target, inputs)
         idle.append(grower)
         return model, inputs.leaves
-
-    def _draw_columns(self, context: ek.Context) -> ek.Integers:
-        if self._n_candidates == len(self._columns):
-            return self._columns
-        return np.sort(context.rng().permutation(self._columns)[: self._n_candidates])
 
     def _check(self, n_outputs: int, n_classes: int) -> None:
         if self._learner.criterion == "entropy" and not n_classes:

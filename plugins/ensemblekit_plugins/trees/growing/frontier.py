@@ -38,6 +38,17 @@ def draw_from(tree: Sapling, pool: Pointer, size: int, drawn: int) -> int:
 
 
 @subroutine
+def draw_candidates(tree: Sapling) -> None:
+    """The columns of one tree, in order. Each is taken with the chance that the count leaves it."""
+    n_columns, n_wanted, place = len(tree.in_use), tree.task.n_candidates, 0
+    tree.progress.random = ~tree.task.seed
+    for column in range(n_columns):
+        tree.in_use[column] = random_fraction(tree) * (n_columns - column) < n_wanted - place
+        if tree.in_use[column]:
+            tree.candidates[place], place = column, place + 1
+
+
+@subroutine
 def start_own_draws(tree: Sapling, node: int) -> None:
     """Make the node's draws depend on its path alone, and not on the nodes searched before it."""
     tree.progress.random, place = tree.drafts[node].seed, 0

@@ -7,6 +7,7 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import subroutine
 from ensemblekit_plugins.kernels.primitives import address_of, at
+from ensemblekit_plugins.trees.growing.frontier import draw_candidates
 from ensemblekit_plugins.trees.growing.state import Sapling
 
 _ALL_ONES = np.empty(0)
@@ -21,7 +22,7 @@ class Inputs(NamedTuple):
     weights: ek.Floats = _ALL_ONES
     repeats: ek.Floats = _ALL_ONES
     leaves: ek.Array = np.empty(0, np.int32)  # to be filled in
-    candidates: ek.Array = np.empty(0, np.int64)
+    n_candidates: int = 0  # how many columns the tree may use
     penalty: tuple[float, ...] = (0.0,) * 4
     penalized: bool = False
     center: float = 0.0
@@ -31,7 +32,7 @@ class Inputs(NamedTuple):
     seed: int = 0
 
 
-def inputs_for(target: ek.Target, candidates: ek.Array, wants_rest: bool, seed: int) -> Inputs:
+def inputs_for(target: ek.Target, n_candidates: int, wants_rest: bool, seed: int) -> Inputs:
     hessians, penalty, center, n_classes, wants_values = None, None, 0.0, 0, False
     if isinstance(target, ek.Objective):
         values, hessians, penalty = target.gradients, target.hessians, target.penalty
@@ -48,7 +49,7 @@ def inputs_for(target: ek.Target, candidates: ek.Array, wants_rest: bool, seed: 
         _plain(target.weights),
         _plain(target.repeats),
         (np.empty if target.weights is None else np.zeros)(len(values), np.int32),
-        candidates,
+        n_candidates,
         tuple(map(float, (terms.reg_lambda, terms.reg_alpha, terms.gamma, terms.min_child_weight))),
         penalty is not None,
         center,
@@ -87,10 +88,6 @@ def point_at(tree: Sapling, inputs: Inputs) -> None:
     task.reg_lambda, task.reg_alpha, task.gamma, task.min_child_weight = inputs.penalty
     task.penalized, task.center, task.seed = inputs.penalized, inputs.center, inputs.seed
     task.n_outputs, task.n_classes = len(inputs.values) // len(inputs.leaves), inputs.n_classes
-    task.n_candidates, task.wants_rest = len(inputs.candidates), inputs.wants_rest
+    task.n_candidates, task.wants_rest = inputs.n_candidates, inputs.wants_rest
     task.wants_values = inputs.wants_values
-    for column in range(len(tree.in_use)):
-        tree.in_use[column] = False
-    for place in range(task.n_candidates):
-        tree.candidates[place] = inputs.candidates[place]
-        tree.in_use[inputs.candidates[place]] = True
+    draw_candidates(tree)
