@@ -50,6 +50,9 @@ class SharedFit:
             try:
                 return self._attempt()
             except (BrokenRelayError, CancelledError, KilledWorker, TimeoutError) as error:
+                # Rows that are shuffled anew would be held out and sampled otherwise than before.
+                if self._state is not None and shuffles_of(self._tables["X"]["X"]):
+                    self._state = None
                 failures = failures + 1 if self._state is saved else 0
                 if failures == _ATTEMPTS_WITHOUT_PROGRESS:
                     raise ClusterError(
@@ -85,9 +88,7 @@ class SharedFit:
             sharer.Allotment(it.source, runs_of(it.n_rows, threads, unit), it.names)
             for it, unit in zip(tables, units, strict=False)
         ]
-        # Rows that were shuffled anew would be held out and sampled otherwise than before.
-        state = None if self._state is None or shuffles_of(self._tables["X"]["X"]) else self._state
-        plan = pack((self._request, allotments, state, Registrations()))[0]
+        plan = pack((self._request, allotments, self._state, Registrations()))[0]
         sent = self._client.scatter(plan, hash=False)
         return {
             address: self._submit(
