@@ -67,10 +67,8 @@ def fit(
     a booster, or its file, to add rounds to; it supplies the learner if that is left out.
     `checkpoint` is a file that keeps the fit's progress: after a kill, the same call resumes.
     """
-    if hasattr(learner, "shape") or isinstance(learner, list):
-        raise SpecError("the learner comes first: ek.fit(learner, X, y), or ek.fit(X=X, y=y)")
-    earlier = init_model if isinstance(init_model, Model | None) else load(init_model)
-    spec = read_spec(usual_learner(earlier) if learner is None else learner)
+    source, earlier = starting_point(learner, init_model)
+    spec = read_spec(source)
     roles = dict(zip(_ROLES, (y, sample_weight, offset, exposure, group), strict=True))
     data = training_data(X, roles, spec.data, earlier, categorical=categorical, ignore=ignore)
     return fit_dataset(
@@ -87,8 +85,15 @@ def fit(
     )
 
 
-def usual_learner(earlier: Model | None) -> Source:
-    return earlier.learner if earlier else DEFAULT_SPEC
+def starting_point(
+    learner: Source | None, init_model: Model | FilePath | None
+) -> tuple[Source, Model | None]:
+    """What to fit, and any model to add to. That model supplies a learner that is left out."""
+    if hasattr(learner, "shape") or isinstance(learner, list):
+        raise SpecError("the learner comes first: ek.fit(learner, X, y), or ek.fit(X=X, y=y)")
+    earlier = init_model if isinstance(init_model, Model | None) else load(init_model)
+    usual: Source = earlier.learner if earlier else DEFAULT_SPEC
+    return usual if learner is None else learner, earlier
 
 
 def training_data(

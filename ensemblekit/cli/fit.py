@@ -10,8 +10,13 @@ from ensemblekit.cli import options
 from ensemblekit.cli.console import progress_bar, show, tell
 from ensemblekit.errors import DataError, EnsembleKitError
 from ensemblekit.files.reading import DataFile, TextFormat
-from ensemblekit.fitting import checked_seed, fit_dataset, stated_task, training_data, usual_learner
-from ensemblekit.loading import load
+from ensemblekit.fitting import (
+    checked_seed,
+    fit_dataset,
+    starting_point,
+    stated_task,
+    training_data,
+)
 from ensemblekit.model import Model
 from ensemblekit.specs import DEFAULT_SPEC, Spec, parse_overrides, read_spec
 from ensemblekit.tables.checks import infer_task, weights_of
@@ -61,8 +66,8 @@ def fit(
         options.check_output(written, data, validation, Path(spec) if spec else None)
     if cluster and holdout is not None:
         raise DataError("--holdout needs the rows here; with --cluster, score a file by evaluate")
-    earlier = load(init_model) if init_model else None
-    recipe = read_spec(spec or usual_learner(earlier), parse_overrides(assignments or ()))
+    source, earlier = starting_point(spec, init_model)
+    recipe = read_spec(source, parse_overrides(assignments or ()))
     size, held_out = "", None
     with options.connected(cluster) as client, progress_bar("fitting") as progress:
         keywords: dict[str, Any] = {"progress": progress, "checkpoint": checkpoint}

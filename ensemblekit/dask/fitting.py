@@ -12,10 +12,10 @@ from ensemblekit.dask.members import fit_members
 from ensemblekit.dask.sharer import Request
 from ensemblekit.dask.sharing import SharedFit
 from ensemblekit.dask.shuffles import refuse_unmatched_rows
+from ensemblekit.dask.sources import as_document
 from ensemblekit.errors import SpecError
 from ensemblekit.files.reading import DataFile
-from ensemblekit.fitting import FilePath, eval_roles, usual_learner
-from ensemblekit.loading import load
+from ensemblekit.fitting import FilePath, eval_roles, starting_point
 from ensemblekit.model import Model, thread_count
 from ensemblekit.protocols import Learner
 from ensemblekit.specs import Source, read_spec
@@ -52,8 +52,7 @@ def fit(
 
     `threads` is the most that a worker uses.
     """
-    earlier = init_model if isinstance(init_model, Model | None) else load(init_model)
-    source = usual_learner(earlier) if learner is None else learner
+    source, earlier = starting_point(learner, init_model)
     roles = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
     options: dict[str, Any] = {"seed": seed, "threads": threads}
     options |= {"categorical": categorical, "ignore": ignore}
@@ -67,7 +66,7 @@ def fit(
         refuse_unmatched_rows(arguments)
     if not _is_large(X) or _spreads(spec.learner):
         options |= roles | in_one_place | {"eval_set": eval_set, "init_model": earlier}
-        return fit_members(client, source, X, task=task, progress=progress, **options)
+        return fit_members(client, as_document(spec), X, task=task, progress=progress, **options)
     spec.learner.check_shared()
     for argument, given in in_one_place.items():
         if given is not None:

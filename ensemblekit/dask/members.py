@@ -12,8 +12,7 @@ from ensemblekit.context import Callback, Progress, Round
 from ensemblekit.dask.leading import lead
 from ensemblekit.dask.sources import as_document, for_workers, read_there
 from ensemblekit.dask.workers import check_workers
-from ensemblekit.fitting import FilePath, checked_callbacks, fit, usual_learner
-from ensemblekit.loading import load
+from ensemblekit.fitting import FilePath, checked_callbacks, fit, starting_point
 from ensemblekit.model import Model
 from ensemblekit.specs import Source, read_spec
 
@@ -36,8 +35,8 @@ def fit_members(
 
     `threads` is the most that one member gets.
     """
-    earlier = init_model if isinstance(init_model, Model | None) else load(init_model)
-    spec = read_spec(usual_learner(earlier) if learner is None else learner)
+    source, earlier = starting_point(learner, init_model)
+    spec = read_spec(source)
     workers = check_workers(client, spec.learner, *([earlier] if earlier else []))
     X, eval_set = for_workers(X), for_workers(eval_set)
     keywords |= {"init_model": earlier, "checkpoint": checkpoint and Path(checkpoint).absolute()}
