@@ -14,7 +14,7 @@ from ensemblekit.model import Model, thread_count
 from ensemblekit.protocols import Extra, Learner
 from ensemblekit.share import WHOLE, Share
 from ensemblekit.specs import DEFAULT_SPEC, DataRoles, Source, read_spec
-from ensemblekit.support.annotations import conform_at
+from ensemblekit.support.annotations import conform_at, whole_number
 from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
 from ensemblekit.tables.inference import prepare
 from ensemblekit.tables.schema import Schema
@@ -150,7 +150,7 @@ def fit_dataset(
 ) -> Model:
     """`fit`, once the roles are settled. The shares say which rows `data` and `eval_set` are."""
     context = Context(
-        seed=checked_seed(seed),
+        seed=whole_number("seed", seed, 0),
         threads=thread_count(threads),
         progress=progress,
         callbacks=checked_callbacks(callbacks),
@@ -183,12 +183,6 @@ def stated_task(learner: Learner, task: Task | None) -> Task | None:
             f"is {task}, but the model's settings are for {implied}; change one", "task"
         )
     return task or implied
-
-
-def checked_seed(seed: int) -> int:
-    if (seed := conform_at("seed", seed, int)) < 0:
-        raise SpecError(f"must be at least 0, but is {seed}", "seed")
-    return int(seed)
 
 
 def refuse_unused(learner: Learner, arguments: list[str]) -> None:

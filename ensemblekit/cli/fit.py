@@ -11,7 +11,6 @@ from ensemblekit.cli.console import progress_bar, show, tell
 from ensemblekit.errors import DataError, EnsembleKitError
 from ensemblekit.files.reading import DataFile, TextFormat
 from ensemblekit.fitting import (
-    checked_seed,
     fit_dataset,
     starting_point,
     stated_task,
@@ -19,6 +18,7 @@ from ensemblekit.fitting import (
 )
 from ensemblekit.model import Model
 from ensemblekit.specs import DEFAULT_SPEC, Spec, parse_overrides, read_spec
+from ensemblekit.support.annotations import whole_number
 from ensemblekit.tables.checks import infer_task, weights_of
 from ensemblekit.tables.dataset import Dataset, Role
 from ensemblekit.tables.sources import open_table
@@ -118,7 +118,7 @@ def _rows(
     if holdout is None:
         return rows, None, task
     task = task or (earlier.task if earlier else infer_task(rows, weights_of(rows)))
-    rows, held_out = hold_out(rows, task, holdout, checked_seed(fitting["seed"]))
+    rows, held_out = hold_out(rows, task, holdout, whole_number("seed", fitting["seed"], 0))
     # The split has used the groups, so a learner that does not is no reason to refuse them.
     return rows if spec.learner.uses("groups") else rows.without("group"), held_out, task
 

@@ -11,8 +11,9 @@ import numpy as np
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.errors import DataError, SpecError, suggest
 from ensemblekit.explain.altering import column_of, predict_altered
-from ensemblekit.explain.terms import Scale, by_output, decoded, scale_of, whole_number
+from ensemblekit.explain.terms import Scale, by_output, decoded, scale_of
 from ensemblekit.features import Column, Features
+from ensemblekit.support.annotations import whole_number
 from ensemblekit.tables import checks
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.sources import as_table

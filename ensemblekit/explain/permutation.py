@@ -9,7 +9,8 @@ from ensemblekit import metrics
 from ensemblekit.arrays import Floats
 from ensemblekit.errors import DataError, SpecError, suggest
 from ensemblekit.explain.altering import column_of, predict_altered
-from ensemblekit.explain.terms import largest_first, whole_number
+from ensemblekit.explain.terms import largest_first
+from ensemblekit.support.annotations import whole_number
 from ensemblekit.targets import Labels
 
 if TYPE_CHECKING:

@@ -9,9 +9,10 @@ from ensemblekit.context import Context
 from ensemblekit.errors import DataError, PluginError, SpecError
 from ensemblekit.explain.explanation import Explanation
 from ensemblekit.explain.sampling import draw_background, sampling_explainer
-from ensemblekit.explain.terms import by_output, own_cells, scale_of, whole_number
+from ensemblekit.explain.terms import by_output, own_cells, scale_of
 from ensemblekit.features import Features
 from ensemblekit.predictors import Explainer, Predictor
+from ensemblekit.support.annotations import whole_number
 from ensemblekit.tables.dataset import Dataset
 
 if TYPE_CHECKING:

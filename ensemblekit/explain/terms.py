@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 from ensemblekit.arrays import Array, Floats
-from ensemblekit.errors import SpecError
 from ensemblekit.features import Column, Features
-from ensemblekit.support.annotations import conform_at
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
 from ensemblekit.tables.values import Values, is_missing
@@ -74,15 +72,6 @@ def decoded(schema: Schema, column: Column, numbers: Array) -> Array:
 def _cells_of(values: Values) -> Array:
     codes, distinct = values.coded()
     return np.array([*distinct, None], object)[codes]
-
-
-def whole_number(name: str, value: int, at_least: int, at_most: float = np.inf) -> int:
-    """An argument, checked."""
-    if (number := int(conform_at(name, value, int))) < at_least:
-        raise SpecError(f"must be at least {at_least}, but is {number}", name)
-    if number > at_most:
-        raise SpecError(f"must be at most {at_most}, but is {number}", name)
-    return number
 
 
 def largest_first(names: Sequence[str], means: Floats) -> dict[str, float]:

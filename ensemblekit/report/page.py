@@ -9,7 +9,7 @@ import numpy as np
 
 from ensemblekit.errors import PluginError
 from ensemblekit.explain.altering import column_of
-from ensemblekit.explain.terms import decoded, whole_number
+from ensemblekit.explain.terms import decoded
 from ensemblekit.features import Column
 from ensemblekit.protocols import Learner
 from ensemblekit.report import summary
@@ -17,6 +17,7 @@ from ensemblekit.report.plots.canvas import as_svg
 from ensemblekit.report.scored import Scored
 from ensemblekit.report.sections import sections, shuffle
 from ensemblekit.specs import to_toml
+from ensemblekit.support.annotations import whole_number
 from ensemblekit.support.layout import listed, number
 
 MOST_TABLE_ROWS = 200

@@ -14,13 +14,14 @@ import numpy as np
 from ensemblekit.arrays import Floats
 from ensemblekit.context import Context, Progress
 from ensemblekit.errors import EnsembleKitError, SpecError
-from ensemblekit.fitting import checked_seed, stated_task, training_data
+from ensemblekit.fitting import stated_task, training_data
 from ensemblekit.model import thread_count
 from ensemblekit.protocols import Learner
 from ensemblekit.selection.comparison import Comparison, Result
 from ensemblekit.selection.folds import Problem, fold_of_rows
 from ensemblekit.selection.scoring import Scorer, deciding_metric, is_general
 from ensemblekit.specs import DataRoles, Source, Spec, read_spec
+from ensemblekit.support.annotations import whole_number
 from ensemblekit.tables.dataset import ColumnNames, Role
 from ensemblekit.tables.sources import as_table
 from ensemblekit.targets import Task
@@ -53,7 +54,7 @@ def compare(
     rows' order, each fold is trained on the rows before it. `overrides` applies to every spec.
     The other arguments are those of `ek.fit`.
     """
-    context = Context(seed=checked_seed(seed), threads=thread_count(threads))
+    context = Context(seed=whole_number("seed", seed, 0), threads=thread_count(threads))
     named, table = read_specs(specs, overrides), as_table(X)
     roles: dict[Role, Any] = {"y": y, "sample_weight": sample_weight, "group": group}
     roles |= {"offset": offset, "exposure": exposure}

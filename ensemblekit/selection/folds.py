@@ -12,12 +12,11 @@ import numpy as np
 from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.context import Context
 from ensemblekit.errors import DataError, SpecError
-from ensemblekit.explain.terms import whole_number
 from ensemblekit.features import Features
 from ensemblekit.fitting import refuse_unused, stated_task
 from ensemblekit.predictors import Predictor
 from ensemblekit.protocols import Learner
-from ensemblekit.support.annotations import conform_at
+from ensemblekit.support.annotations import conform_at, whole_number
 from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.inference import Prepared, prepare
 from ensemblekit.tables.levels import LevelIndex

@@ -11,8 +11,7 @@ import attrs
 
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitWarning, SpecError
-from ensemblekit.explain.terms import whole_number
-from ensemblekit.fitting import checked_seed, stated_task, training_data
+from ensemblekit.fitting import stated_task, training_data
 from ensemblekit.model import thread_count
 from ensemblekit.protocols import Learner
 from ensemblekit.selection.folds import KeptFolds, Problem
@@ -22,7 +21,7 @@ from ensemblekit.selection.searching import Search
 from ensemblekit.selection.space import Space
 from ensemblekit.specs import DataRoles, Source, read_search, to_toml
 from ensemblekit.support import extras
-from ensemblekit.support.annotations import conform_at
+from ensemblekit.support.annotations import conform_at, whole_number
 from ensemblekit.support.atomic import atomic_write
 from ensemblekit.support.layout import number
 from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
@@ -88,7 +87,7 @@ def tune(
     """
     space, defaults = read_space(spec, search, overrides)
     most, deadline = _limits(trials, time_budget)
-    context = Context(seed=checked_seed(seed), threads=thread_count(threads))
+    context = Context(seed=whole_number("seed", seed, 0), threads=thread_count(threads))
     roles: dict[Role, Any] = {"y": y, "sample_weight": sample_weight, "group": group}
     roles |= {"offset": offset, "exposure": exposure}
     data = training_data(X, roles, defaults, categorical=categorical, ignore=ignore)

@@ -109,6 +109,15 @@ def conform_at(place: str, value: Any, annotation: Any) -> Any:
         raise error.under(place) from None
 
 
+def whole_number(name: str, value: int, at_least: int, at_most: float = math.inf) -> int:
+    """An argument, checked."""
+    if (number := int(conform_at(name, value, int))) < at_least:
+        raise SpecError(f"must be at least {at_least}, but is {number}", name)
+    if number > at_most:
+        raise SpecError(f"must be at most {at_most}, but is {number}", name)
+    return number
+
+
 def describe(annotation: Any) -> str:
     """An annotation in the words of an error message."""
     choices = [choice for choice in alternatives(annotation) if choice is not types.NoneType]

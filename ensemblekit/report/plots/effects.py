@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.errors import SpecError
 from ensemblekit.explain import Explanation, PartialDependence, PermutationImportance
-from ensemblekit.explain.terms import whole_number
 from ensemblekit.report.plots.canvas import (
     BLUE,
     COLOURS,
@@ -26,6 +25,7 @@ from ensemblekit.report.plots.canvas import (
     legend,
 )
 from ensemblekit.report.plots.quality import place_of
+from ensemblekit.support.annotations import whole_number
 
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("cells", [BLUE, "#a98bb5", ORANGE]).with_extremes(
     bad=GREY

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 
 from ensemblekit.arrays import Floats
 from ensemblekit.branches import Branch, Condition
-from ensemblekit.explain.terms import whole_number
 from ensemblekit.model import Model
 from ensemblekit.report.plots.canvas import GREY, NothingToPlotError, canvas, figure_of, label
 from ensemblekit.report.summary import plain
+from ensemblekit.support.annotations import whole_number
 from ensemblekit.support.layout import number
 
 _BOX_CHARACTERS = 26
