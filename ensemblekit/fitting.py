@@ -15,7 +15,7 @@ from ensemblekit.protocols import Extra, Learner
 from ensemblekit.share import WHOLE, Share
 from ensemblekit.specs import DEFAULT_SPEC, DataRoles, Source, read_spec
 from ensemblekit.support.annotations import conform_at, whole_number
-from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
+from ensemblekit.tables.dataset import ROLE_NOUNS, ColumnNames, Dataset, Role
 from ensemblekit.tables.inference import prepare
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.sources import as_table, open_table
@@ -25,7 +25,7 @@ from ensemblekit.training.continuing import inherited_roles, prepare_like
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-_ROLES: tuple[Role, ...] = ("y", "sample_weight", "offset", "exposure", "group")
+_ROLES = tuple(ROLE_NOUNS)
 _EXTRAS: dict[str, tuple[Extra, str]] = {
     "eval_set": ("validation", "use a booster with early stopping"),
     "offset": ("offset", "use a booster"),
@@ -110,8 +110,7 @@ def training_data(
     if earlier:
         defaults = inherited_roles(defaults, earlier.schema, table)
     given = {role: value for role, value in roles.items() if value is not None}
-    named = (defaults.target, defaults.weight, defaults.offset, defaults.exposure, defaults.group)
-    from_spec = dict(zip(_ROLES, named, strict=True))
+    from_spec = {role: getattr(defaults, noun) for role, noun in ROLE_NOUNS.items()}
     if "offset" in given or "exposure" in given:
         from_spec |= {"offset": None, "exposure": None}
     data = Dataset.of(table, from_spec | given, categorical=categorical, ignore=ignore)

@@ -11,6 +11,7 @@ from ensemblekit.loading import load
 from ensemblekit.model import Model
 from ensemblekit.specs import DataRoles, to_toml
 from ensemblekit.support.layout import listed
+from ensemblekit.tables.dataset import ROLE_NOUNS
 
 
 def inspect(
@@ -33,10 +34,9 @@ def inspect(
 
 def _summary(model: Model) -> list[tuple[str, object]]:
     schema = model.schema
-    titles = {"y": "target", "sample_weight": "weight"}
     rows: list[tuple[str, object]] = [("task", model.task)]
     for role, names in schema.roles.items():
-        rows.append((titles.get(role, role), ", ".join(names) or "(given as values)"))
+        rows.append((ROLE_NOUNS[role], ", ".join(names) or "(given as values)"))
     if schema.classes is not None:
         rows.append(("classes", ", ".join(map(str, schema.classes))))
     rows += [("left out", f"{name}: {why}") for name, why in schema.left_out.items()]

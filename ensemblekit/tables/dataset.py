@@ -16,8 +16,14 @@ from ensemblekit.tables.table import Table
 Role: TypeAlias = Literal["y", "sample_weight", "offset", "exposure", "group"]
 ColumnNames: TypeAlias = str | int | Iterable[str | int]
 
-_NOUNS = {"y": "target", "sample_weight": "weight"}
-"""What a role is called where a column plays it, as on the command line."""
+ROLE_NOUNS: dict[Role, str] = {
+    "y": "target",
+    "sample_weight": "weight",
+    "offset": "offset",
+    "exposure": "exposure",
+    "group": "group",
+}
+"""What each role is called where a column plays it: in [data], and on the command line."""
 
 
 @attrs.frozen(eq=False)
@@ -32,7 +38,7 @@ class Given:
     def __str__(self) -> str:
         if not self.by_name:
             return self.role
-        return f"the {_NOUNS.get(self.role, self.role)} ({', '.join(map(repr, self.names))})"
+        return f"the {ROLE_NOUNS[self.role]} ({', '.join(map(repr, self.names))})"
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -115,7 +121,7 @@ def _names(columns: ColumnNames | None, table: Table, argument: str) -> tuple[st
 
 def _given(role: Role, value: Any, table: Table) -> Given:
     if isinstance(value, str) or _lists_columns(value, table):
-        return Given(role, table, _names(value, table, _NOUNS.get(role, role)), by_name=True)
+        return Given(role, table, _names(value, table, ROLE_NOUNS[role]), by_name=True)
     if isinstance(value, os.PathLike) or np.isscalar(value):
         if table.n_rows != 1 and role not in ("offset", "exposure"):
             raise DataError(f"{role} is a single value; give one a row, or a column's name")

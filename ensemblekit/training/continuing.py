@@ -8,27 +8,19 @@ from ensemblekit.context import Context
 from ensemblekit.errors import DataError
 from ensemblekit.features import TrainingFeatures
 from ensemblekit.specs import DataRoles
-from ensemblekit.tables.dataset import Dataset, Role
+from ensemblekit.tables.dataset import ROLE_NOUNS, Dataset
 from ensemblekit.tables.inference import Prepared
 from ensemblekit.tables.schema import Schema
 from ensemblekit.tables.table import Table
 from ensemblekit.targets import Task
 
-_SETTINGS: dict[Role, str] = {
-    "y": "target",
-    "sample_weight": "weight",
-    "offset": "offset",
-    "exposure": "exposure",
-    "group": "group",
-}
-
 
 def inherited_roles(roles: DataRoles, schema: Schema, table: Table) -> DataRoles:
     """`roles`, with the earlier model's columns for those that it leaves open."""
     earlier: dict[str, Any] = {
-        _SETTINGS[role]: names[0] if len(names) == 1 else names
+        ROLE_NOUNS[role]: names[0] if len(names) == 1 else names
         for role, names in schema.roles.items()
-        if names and all(name in table for name in names) and not getattr(roles, _SETTINGS[role])
+        if names and all(name in table for name in names) and not getattr(roles, ROLE_NOUNS[role])
     }
     return DataRoles(**roles.to_table() | earlier)
 
