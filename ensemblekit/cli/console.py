@@ -8,7 +8,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ensemblekit.context import Progress
 from ensemblekit.support.layout import aligned
@@ -40,6 +40,11 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     lines = [[_cell(value) for value in row] for row in (header, *rows) if row]
     for line in aligned(lines):
         show(line)
+
+
+def show_scores(scores: Mapping[str, float]) -> None:
+    rows = [(name, f"{it:.4f}" if 0.01 <= abs(it) < 1e6 else it) for name, it in scores.items()]
+    show_table((), rows)
 
 
 def _cell(value: object) -> str:

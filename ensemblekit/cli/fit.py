@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from ensemblekit.cli import options
-from ensemblekit.cli.console import progress_bar, show, tell
+from ensemblekit.cli.console import progress_bar, show, show_scores, tell
 from ensemblekit.errors import DataError, EnsembleKitError
 from ensemblekit.files.reading import DataFile, TextFormat
 from ensemblekit.fitting import (
@@ -104,7 +104,7 @@ def fit(
     _point_out_a_leak(model)
     if held_out:
         show(f"held-out score on {held_out.table.n_rows} rows")
-        options.show_scores(model.evaluate(held_out.table))
+        show_scores(model.evaluate(held_out.table))
 
 
 def _rows(

@@ -2,14 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, cast
 
 import typer
 
-from ensemblekit.cli.console import show_table
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import TextFormat
 from ensemblekit.specs import parse_overrides
@@ -180,13 +179,3 @@ def _files_here(inputs: Iterable[Path | None]) -> Iterator[Path]:
     for path in filter(None, inputs):
         with suppress(DataError):  # a pattern may match only on a cluster's workers
             yield from filter(Path.is_file, parquet_files(path))
-
-
-def show_scores(scores: Mapping[str, float]) -> None:
-    show_table(
-        (),
-        [
-            (name, f"{value:.4f}" if 0.01 <= abs(value) < 1e6 else value)
-            for name, value in scores.items()
-        ],
-    )
