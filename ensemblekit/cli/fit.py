@@ -2,23 +2,20 @@
 
 import contextlib
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, NamedTuple, get_args
 
 import typer
 
 from ensemblekit.cli import options
 from ensemblekit.cli.console import progress_bar, show, show_scores, tell
+from ensemblekit.context import Progress
 from ensemblekit.errors import DataError, EnsembleKitError
 from ensemblekit.files.reading import DataFile, TextFormat
-from ensemblekit.fitting import (
-    fit_dataset,
-    starting_point,
-    stated_task,
-    training_data,
-)
+from ensemblekit.fitting import fit_dataset, starting_point, stated_task, training_data
 from ensemblekit.model import Model
 from ensemblekit.specs import DEFAULT_SPEC, Spec, parse_overrides, read_spec
 from ensemblekit.support.annotations import whole_number
+from ensemblekit.support.layout import listed
 from ensemblekit.tables.checks import infer_task, weights_of
 from ensemblekit.tables.dataset import Dataset, Role
 from ensemblekit.tables.sources import open_table
@@ -26,7 +23,6 @@ from ensemblekit.tables.splits import hold_out
 from ensemblekit.tables.table import Table
 from ensemblekit.targets import Task
 
-_CLASSES_SHOWN = 5
 _FEWEST_FEATURES_TO_SHARE = 5
 _SUSPECT_SHARE = 0.7
 _SUSPECT_LEAD = 10  # times the next feature's share
@@ -67,50 +63,85 @@ def fit(
     if cluster and holdout is not None:
         raise DataError("--holdout needs the rows here; with --cluster, score a file by evaluate")
     source, earlier = starting_point(spec, init_model)
-    recipe = read_spec(source, parse_overrides(assignments or ()))
-    size, held_out = "", None
+    job = _Job(
+        spec=read_spec(source, parse_overrides(assignments or ())),
+        earlier=earlier,
+        data=DataFile(data, text_format),
+        validation=None if validation is None else DataFile(validation, text_format),
+        checkpoint=checkpoint,
+        fitting=fitting,
+    )
     with options.connected(cluster) as client, progress_bar("fitting") as progress:
-        keywords: dict[str, Any] = {"progress": progress, "checkpoint": checkpoint}
-        if client:
-            from ensemblekit import dask
-            from ensemblekit.dask.sources import as_document
-
-            keywords |= {
-                "init_model": earlier,
-                "eval_set": validation and DataFile(validation, text_format),
-            }
-            model = dask.fit(
-                client, as_document(recipe), DataFile(data, text_format), **fitting | keywords
-            )
-        else:
-            rows, held_out, task = _rows(
-                open_table(data, text_format), recipe, earlier, holdout, fitting
-            )
-            keywords |= {
-                "earlier": earlier,
-                "eval_set": validation and open_table(validation, text_format),
-            }
-            keywords |= {"task": task, "seed": fitting["seed"], "threads": fitting["threads"]}
-            model, size = (
-                fit_dataset(recipe.learner, rows, **keywords),
-                f"{rows.table.n_rows} rows and ",
-            )
+        model, n_rows, held_out = (
+            _fit_on_cluster(client, job, progress) if client else _fit_here(job, holdout, progress)
+        )
     if output:
         model.save(output)
-    tell(
-        f"fitted {spec or init_model or DEFAULT_SPEC} for {_job(model)} on {size}"
-        f"{len(model.schema.columns)} features; {f'saved {output}' if output else '-o saves it'}"
-    )
+    outcome = f"saved {output}" if output else "-o saves it"
+    tell(f"fitted {spec or init_model or DEFAULT_SPEC} for {_purpose(model, n_rows)}; {outcome}")
     _point_out_a_leak(model)
     if held_out:
         show(f"held-out score on {held_out.table.n_rows} rows")
         show_scores(model.evaluate(held_out.table))
 
 
-def _rows(
-    table: Table, spec: Spec, earlier: Model | None, holdout: float | None, fitting: dict[str, Any]
-) -> tuple[Dataset, Dataset | None, Task | None]:
+class _Job(NamedTuple):
+    spec: Spec
+    earlier: Model | None
+    data: DataFile
+    validation: DataFile | None
+    checkpoint: Path | None
+    fitting: dict[str, Any]
+
+
+class _Result(NamedTuple):
+    """Only a fit in this process counts its rows, or holds any out."""
+
+    model: Model
+    n_rows: int | None = None
+    held_out: Dataset | None = None
+
+
+def _fit_on_cluster(client: Any, job: _Job, progress: Progress) -> _Result:
+    from ensemblekit import dask
+    from ensemblekit.dask.sources import as_document
+
+    model = dask.fit(
+        client,
+        as_document(job.spec),
+        job.data,
+        eval_set=job.validation,
+        progress=progress,
+        init_model=job.earlier,
+        checkpoint=job.checkpoint,
+        **job.fitting,
+    )
+    return _Result(model)
+
+
+def _fit_here(job: _Job, holdout: float | None, progress: Progress) -> _Result:
+    rows, held_out, task = _rows(job, holdout)
+    model = fit_dataset(
+        job.spec.learner,
+        rows,
+        task=task,
+        seed=job.fitting["seed"],
+        threads=job.fitting["threads"],
+        eval_set=None if job.validation is None else _table_of(job.validation),
+        progress=progress,
+        earlier=job.earlier,
+        checkpoint=job.checkpoint,
+    )
+    return _Result(model, rows.table.n_rows, held_out)
+
+
+def _table_of(file: DataFile) -> Table:
+    return open_table(file.path, file.format)
+
+
+def _rows(job: _Job, holdout: float | None) -> tuple[Dataset, Dataset | None, Task | None]:
     """The rows to fit and any to hold out, and the task if it is known by now."""
+    table, spec, earlier, fitting = _table_of(job.data), job.spec, job.earlier, job.fitting
     task = stated_task(spec.learner, fitting["task"] or spec.data.task)
     roles = {role: fitting[role] for role in get_args(Role)}
     columns = {name: fitting[name] for name in ("categorical", "ignore")}
@@ -123,13 +154,13 @@ def _rows(
     return rows if spec.learner.uses("groups") else rows.without("group"), held_out, task
 
 
-def _job(model: Model) -> str:
-    classes = model.schema.classes
-    if classes is None or model.schema.n_targets > 1:
-        return model.task
-    shown = ", ".join(map(str, classes[:_CLASSES_SHOWN]))
-    more = f" and {len(classes) - _CLASSES_SHOWN} more" if classes[_CLASSES_SHOWN:] else ""
-    return f"{model.task} ({shown}{more})"
+def _purpose(model: Model, n_rows: int | None) -> str:
+    """The task, any classes, and the size of the data."""
+    schema, task = model.schema, str(model.task)
+    if schema.classes is not None and schema.n_targets == 1:
+        task += f" ({listed([*map(str, schema.classes)])})"
+    rows = "" if n_rows is None else f"{n_rows} rows and "
+    return f"{task} on {rows}{len(schema.columns)} features"
 
 
 def _point_out_a_leak(model: Model) -> None:
