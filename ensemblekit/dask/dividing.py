@@ -15,8 +15,8 @@ from ensemblekit.dask.tasks import Outcome
 from ensemblekit.errors import DataError
 from ensemblekit.files.reading import DataFile, TextFormat
 from ensemblekit.share import Share
-from ensemblekit.tables.batches import joined, parquet_files, parquet_row_count, parquet_rows
-from ensemblekit.tables.parquet import starts_as_parquet
+from ensemblekit.tables.batches import joined, parquet_rows
+from ensemblekit.tables.parquet import parquet_files, parquet_row_count, starts_as_parquet
 
 
 class Pieces(NamedTuple):

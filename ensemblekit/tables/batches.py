@@ -7,11 +7,9 @@ from typing import Any
 
 from ensemblekit.errors import DataError
 from ensemblekit.tables.forms import end_to_end
-from ensemblekit.tables.parquet import ParquetFile, parquet_files, parquet_row_count
+from ensemblekit.tables.parquet import ParquetFile, parquet_files
 from ensemblekit.tables.sources import as_table
 from ensemblekit.tables.table import Batch, Table, pieces_of
-
-__all__ = ["joined", "parquet_files", "parquet_row_count", "parquet_rows"]
 
 PARQUET_BATCH_CELLS = 2**23
 

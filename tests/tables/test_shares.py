@@ -15,9 +15,10 @@ from numpy.testing import assert_array_equal
 import ensemblekit as ek
 from ensemblekit.share import WHOLE
 from ensemblekit.tables import batches, pooling
-from ensemblekit.tables.batches import joined, parquet_files, parquet_row_count, parquet_rows
+from ensemblekit.tables.batches import joined, parquet_rows
 from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.inference import prepare
+from ensemblekit.tables.parquet import parquet_files, parquet_row_count
 from ensemblekit_plugins.trees import surveying
 from ensemblekit_plugins.trees.binning import bins_of
 from tests.shares import on_shares
