@@ -14,6 +14,7 @@ from ensemblekit.errors import DataError
 from ensemblekit.files.reading import FileBatch
 from ensemblekit.model import Model
 from ensemblekit.support.atomic import atomic_write
+from ensemblekit.tables.parquet import PARQUET_SUFFIXES
 
 _FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _SIGNED_NUMBER = r"^\s*[+-]\d*[.,]?\d+([eE][+-]?\d+)?\s*$"
@@ -71,7 +72,7 @@ def _spelt(model: Model, labels: pl.Series) -> pl.Series:
 def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
     """CSV, or Parquet if the path is so named. Without a path, to standard output."""
     with atomic_write(path) if path else contextlib.nullcontext(sys.stdout.buffer) as file:
-        is_parquet = path and path.suffix.lower() in (".parquet", ".pq")
+        is_parquet = path and path.suffix.lower() in PARQUET_SUFFIXES
         (write_parquet if is_parquet else write_csv)(frames, file)
         file.flush()
 

@@ -18,7 +18,7 @@ from ensemblekit.tables.table import Table
 if TYPE_CHECKING:
     import polars as pl
 
-_SUFFIXES = (".parquet", ".parq", ".pq")
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 
 
 def parquet_files(path: Any) -> list[Path]:
@@ -34,7 +34,9 @@ def parquet_files(path: Any) -> list[Path]:
     if place.is_dir():
         below = (it for it in place.rglob("*") if not _is_note(it.relative_to(place)))
         found = [
-            it for it in below if it.is_file() and (it.suffix in _SUFFIXES or starts_as_parquet(it))
+            it
+            for it in below
+            if it.is_file() and (it.suffix in PARQUET_SUFFIXES or starts_as_parquet(it))
         ]
     else:
         matches = map(Path, glob.glob(str(place), recursive=True))  # noqa: PTH207
