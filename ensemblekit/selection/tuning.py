@@ -25,6 +25,7 @@ from ensemblekit.support.annotations import conform_at, whole_number
 from ensemblekit.support.atomic import atomic_write
 from ensemblekit.support.layout import number
 from ensemblekit.tables.dataset import ColumnNames, Dataset, Role
+from ensemblekit.tables.sources import as_table
 from ensemblekit.targets import Task
 
 DEFAULT_TRIALS = 50
@@ -90,7 +91,7 @@ def tune(
     context = Context(seed=whole_number("seed", seed, 0), threads=thread_count(threads))
     roles: dict[Role, Any] = {"y": y, "sample_weight": sample_weight, "group": group}
     roles |= {"offset": offset, "exposure": exposure}
-    data = training_data(X, roles, defaults, categorical=categorical, ignore=ignore)
+    data = training_data(as_table(X), roles, defaults, categorical=categorical, ignore=ignore)
     problem = Problem.of(data, stated_task(space.learner, task or defaults.task), context)
     scorer = Scorer(space.learner.implied_loss(), metric, problem.schema.task)
     kept_folds = KeptFolds(problem, problem.splits(folds, by_time, seed))
