@@ -3,7 +3,6 @@
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from importlib import metadata
 from typing import Annotated, Any
 
 import typer
@@ -25,6 +24,7 @@ from ensemblekit.cli import (
 )
 from ensemblekit.cli.console import tell
 from ensemblekit.errors import EnsembleKitError, EnsembleKitWarning
+from ensemblekit.registry import own_version
 
 COMMANDS: list[Callable[..., None]] = [
     fit.fit,
@@ -60,7 +60,7 @@ for command in COMMANDS:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print("ensemblekit", metadata.version("ensemblekit"))
+        print("ensemblekit", own_version())
         raise typer.Exit
 
 

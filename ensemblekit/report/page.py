@@ -1,6 +1,5 @@
 """The page: its tables, and the template that they and the sections' figures fill."""
 
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from ensemblekit.explain.altering import column_of
 from ensemblekit.explain.terms import decoded
 from ensemblekit.features import Column
 from ensemblekit.protocols import Learner
+from ensemblekit.registry import own_version
 from ensemblekit.report import summary
 from ensemblekit.report.plots.canvas import as_svg
 from ensemblekit.report.scored import Scored
@@ -52,7 +52,7 @@ def render(scored: Scored, title: str | None, seed: int) -> str:
         sections=sections(scored, shuffled, seed),
         features=_features(scored),
         schema=model.schema,
-        version=metadata.version("ensemblekit"),
+        version=own_version(),
     )
 
 

@@ -50,7 +50,7 @@ def running_numbers(table: Table, names: list[str], weights: Floats | None) -> l
     }
     if not least:
         return []
-    n_rows = table.share.n_rows_in_all or table.n_rows
+    n_rows = table.share.count(table.n_rows)
     # At random: even steps would never meet the neighbours that repeat a number.
     rows = np.random.default_rng(0).choice(n_rows, min(n_rows, _SAMPLE_ROWS), replace=False)
     rows -= table.share.first_row

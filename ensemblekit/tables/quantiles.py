@@ -20,7 +20,7 @@ def quantiles_of(features: TrainingFeatures) -> Array | None:
     fractions = np.sort(np.arange(_COUNT * _ROWS_EACH) * _GOLDEN_RATIO % 1)
     share = features.share
     if features.repeats is None:
-        rows = (fractions * (share.n_rows_in_all or features.n_rows)).astype(np.intp)
+        rows = (fractions * share.count(features.n_rows)).astype(np.intp)
         rows -= share.first_row
     else:
         reached = share.summable(features.repeats).cumsum()
