@@ -85,7 +85,7 @@ class Share:
         return np.asarray(self.combine(np.array(own, np.float64), np.add).sum(axis=0))
 
     def summable(self, weights: Floats) -> Floats:
-        """The weights, rounded so that any sum of all processes' is exact. None becomes zero."""
+        """The weights, rounded so that any sum of all processes' is exact, but never to zero."""
         coarse = self.grids(np.array([weights.max(initial=0.0)]), len(weights))[0, 0]
         rounded: Floats = weights + coarse
         rounded -= coarse

@@ -1,4 +1,12 @@
-"""Fitting, comparing, tuning and predicting on a Dask cluster, with the results of one machine."""
+"""Fitting, comparing, tuning and predicting on a Dask cluster, with the results of one machine.
+
+`fitting` chooses between two ways. In one, every worker gets all the rows: `members` and
+`selection` have a worker do the `leading`, and it hands out members and folds by `spreading`. In
+the other, `dividing` gives each worker a run of the rows, `sharing` watches the fit from this
+process, and on each worker a `sharer` exchanges sums with the others through a `relay`.
+
+`predicting` and `batches` apply a model. The remaining modules serve all of these.
+"""
 
 # ruff: noqa: E402
 from ensemblekit.support.extras import require

@@ -93,10 +93,8 @@ class AdaBoost(Sequential):
         weights = labels.row_weights()
         repeats = weights if labels.repeats is None else labels.repeats
         total, n_choices, weight_so_far = weights.sum(), labels.n_classes or 2, 0.0
-        misses, find_misses = (
-            np.empty(len(weights)),
-            _wrong_class if labels.n_classes else _distance,
-        )
+        misses = np.empty(len(weights))
+        find_misses = _wrong_class if labels.n_classes else _distance
         for index in context.rounds(self.n_estimators):
             member = train(self.learner, features, labels, context.child(index))
             find_misses(member, labels, misses)

@@ -108,10 +108,8 @@ def _trees(model: dict[str, Any], n_scores: int, attributes: dict[str, str]) -> 
     require(is_whole, "it does not hold as many trees as it says")
     # After early stopping an estimator uses its best round, but a Booster uses them all.
     if "scikit_learn" in attributes and "best_iteration" in attributes:
-        rounds, usual = (
-            int(attributes["best_iteration"]) + 1,
-            int(sizes.get("num_parallel_tree", 1)),
-        )
+        rounds = int(attributes["best_iteration"]) + 1
+        usual = int(sizes.get("num_parallel_tree", 1))
         ends = model.get("iteration_indptr")
         count = min(count, ends[min(rounds, len(ends) - 1)] if ends else rounds * usual * n_scores)
     require_trees(count)
