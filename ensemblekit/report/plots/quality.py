@@ -138,7 +138,8 @@ def lift(
     name, said, truth, weights = _numbers(scored, output)
     if "exposure" in model.schema.roles and scored.labels.offset is not None:
         exposure = np.exp(scored.labels.offset.reshape(len(said), -1)[:, 0])
-        said, truth, weights = said / exposure, truth / exposure, weights * exposure
+        said = (said / exposure).astype(np.float32)  # or rounding would part equal rates
+        truth, weights = truth / exposure, weights * exposure
         name += " per exposure"
     with canvas(ax) as ax:
         ax.locator_params(axis="x", nbins=6)
