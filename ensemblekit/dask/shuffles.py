@@ -22,8 +22,9 @@ def shuffles_of(value: Any) -> set[str]:
 
 def refuse_unmatched_rows(arguments: Mapping[str, Any]) -> None:
     """Dataframes that are computed together share their shuffles, but nothing else does."""
-    per_row = {name: it for name, it in arguments.items() if _holds_rows(it)}
-    if len(per_row) < 2 or all(hasattr(it, "optimize") for it in per_row.values()):
+    X = arguments.get("X")
+    per_row = {name: it for name, it in arguments.items() if it is X or not _names_columns(it, X)}
+    if X is None or len(per_row) < 2 or all(hasattr(it, "optimize") for it in per_row.values()):
         return
     shuffles = {name: shuffles_of(it) for name, it in per_row.items()}
     for one, other in itertools.pairwise(shuffles):
@@ -34,7 +35,8 @@ def refuse_unmatched_rows(arguments: Mapping[str, Any]) -> None:
             )
 
 
-def _holds_rows(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return not all(isinstance(it, str) for it in value) or len(set(value)) < len(value)
-    return isinstance(value, Sized) and not isinstance(value, str)
+def _names_columns(value: Any, X: Any) -> bool:
+    """Or is one value for all rows."""
+    if isinstance(value, list | tuple) and all(isinstance(it, str) for it in value):
+        return set(value) <= set(getattr(X, "columns", ()))
+    return isinstance(value, str) or not isinstance(value, Sized)

@@ -206,7 +206,10 @@ def read_table(
     import polars as pl
 
     from ensemblekit.tables.dataset import Dataset
+    from ensemblekit.tables.parquet import names_several
 
+    if names_several(Path(path).expanduser()):
+        raise DataError(f"{path}: read_table takes one file; give several to ek.fit as they are")
     batch = DataFile(path, TextFormat(**text_format)).read()
     table, data = batch.table, Dataset.of(batch.table, {}, categorical=categorical, ignore=ignore)
 

@@ -104,4 +104,5 @@ def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
         for at, frame in enumerate(frames):
             pieces.append(Path(folder, f"{at}.parquet"))
             frame.write_parquet(pieces[-1], compression="lz4")
-        pl.scan_parquet(pieces, glob=False).sink_parquet(file)
+        scans = [pl.scan_parquet(piece, glob=False) for piece in pieces]
+        pl.concat(scans, how="vertical_relaxed").sink_parquet(file)  # files may differ in types

@@ -13,7 +13,12 @@ import numpy as np
 from ensemblekit.arrays import Array
 from ensemblekit.errors import DataError
 from ensemblekit.tables.frames import from_pandas, from_polars
-from ensemblekit.tables.parquet import names_several, starts_as_parquet
+from ensemblekit.tables.parquet import (
+    PARQUET_SUFFIXES,
+    names_several,
+    parquet_files,
+    starts_as_parquet,
+)
 from ensemblekit.tables.table import Table
 from ensemblekit.tables.values import Values, from_array, from_cells
 
@@ -49,7 +54,17 @@ def open_table(
     from ensemblekit.tables.batches import parquet_rows
 
     place, is_usual = Path(path).expanduser(), text_format in (None, TextFormat())
-    if is_usual and (names_several(place) or (in_batches and starts_as_parquet(place))):
+    if names_several(place):
+        files = parquet_files(place)
+        if not (
+            is_usual and any(starts_as_parquet(it) or it.suffix in PARQUET_SUFFIXES for it in files)
+        ):
+            raise DataError(
+                f"{path}: only Parquet files can be read as one table, with no options for text; "
+                "join the text files into one, or leave out those options"
+            )
+        return parquet_rows(path)
+    if is_usual and in_batches and starts_as_parquet(place):
         return parquet_rows(path)
     return DataFile(path, text_format or TextFormat()).whole()
 

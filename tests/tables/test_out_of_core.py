@@ -100,3 +100,22 @@ def test_a_column_in_the_names_of_folders_is_not_lost(frame, tmp_path):
     frame.write_parquet(tmp_path / "year=2020" / "0.parquet")
     with pytest.raises(ek.DataError, match="holds a column"):
         ek.fit("xgb", tmp_path, "y")
+
+
+def test_several_text_files_are_refused_by_name(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,2\n")
+    with pytest.raises(ek.DataError, match="only Parquet files can be read as one table"):
+        ek.fit("tree", tmp_path / "*.csv", "y")
+    with pytest.raises(ek.DataError, match="read_table takes one file"):
+        ek.read_table(tmp_path)
+
+
+def test_a_kept_column_may_differ_in_type_between_files(tmp_path):
+    (folder := tmp_path / "rows").mkdir()
+    rows = pl.DataFrame({"key": [1, 2], "x": [0.0, 1.0], "y": [0.5, 1.5]})
+    rows.write_parquet(folder / "1.parquet")
+    rows.with_columns(pl.col("key") + 0.5).write_parquet(folder / "2.parquet")
+    ek.fit("tree", rows, "y", ignore="key", task="regression").save(model := tmp_path / "m.ek")
+    arguments = f"predict {model} {folder} --keep key -o {tmp_path / 'out.parquet'}"
+    assert CliRunner().invoke(app, arguments.split()).exit_code == 0
+    assert pl.read_parquet(tmp_path / "out.parquet")["key"].to_list() == [1, 2, 1.5, 2.5]

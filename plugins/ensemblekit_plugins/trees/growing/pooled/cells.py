@@ -27,8 +27,10 @@ LONG_SUM_LIMIT = 2.0**51
 LOW_HALF = 2**32 - 1
 # A scan takes this many cells at a time, so each column's cells are padded to a multiple.
 STEP = 16
-# A gradient of fewer units than this is too coarse to choose splits by.
+# A gradient of fewer units than this is too coarse to choose splits by. Tens of millions of rows
+# average out more rounding, so there it must also be far below the mean.
 _COARSE = 32
+_COARSE_SHARE_OF_MEAN = 1 / 8
 
 # What the team is to do next, and the form of this tree's cells.
 JOB = record("fine_scale", "kind node smaller larger scan_smaller scan_larger wide long n_groups")
@@ -87,6 +89,7 @@ def pack_rows(tree: Sapling, work: Histograms, shard: int) -> None:
         rules.count_scale,
         rules.refinement,
     )
+    least = min(_COARSE, _COARSE_SHARE_OF_MEAN * SUM_LIMIT / tree.settings.n_rows_in_all)
     total = wide_total = coarse = 0
     for start in range(first, stop, CHUNK):
         values, hessians, weights, repeats = chunk_of(tree, start)
@@ -98,7 +101,7 @@ def pack_rows(tree: Sapling, work: Histograms, shard: int) -> None:
             hessian = max(hessian, 1.0 if weight > 0 else 0.0)
             word = int(hessian) if is_long else pack(gradient, hessian)
             total += word
-            coarse += int(hessian) if (scaled != 0) & (abs(gradient) < _COARSE) else 0
+            coarse += int(hessian) if (scaled != 0) & (abs(gradient) < least) else 0
             if wide:
                 fine = np.rint((scaled * weight - gradient) * fine_scale) if weight > 0 else 0.0
                 wide_word = pack(fine, np.rint(repeats[row] * count_scale))
