@@ -2,12 +2,13 @@
 
 import codecs
 import contextlib
+import functools
 import gzip
 import io
 import itertools
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
@@ -19,6 +20,13 @@ from ensemblekit.parts import Part, part, setting
 from ensemblekit.support.threads import available_threads, map_in_threads
 from ensemblekit.tables.forks import before_polars_query
 from ensemblekit.tables.notation import DateOrder, DecimalMark, Notation
+from ensemblekit.tables.parquet import (
+    ParquetFile,
+    names_several,
+    rows_per_batch,
+    scanning,
+    starts_as_parquet,
+)
 from ensemblekit.tables.sources import as_table
 from ensemblekit.tables.table import Table
 from ensemblekit.tables.values import DAY_MICROSECONDS, Kind, Spelling, Values
@@ -28,8 +36,6 @@ if TYPE_CHECKING:
 
     from ensemblekit.files.layout import Layout
     from ensemblekit.files.records import Rows
-
-PARQUET_BATCH_CELLS = 2**23
 
 _HEAD_CHARACTERS = 2**18
 _THREADED_ROWS = 20_000
@@ -84,7 +90,16 @@ class DataFile:
         """At least one batch. Memory does not grow with the file."""
         return self._batches(whole=False)
 
-    def _batches(self, whole: bool) -> Iterator[FileBatch]:
+    def readers(self) -> list[Callable[[], Iterator[FileBatch]]]:
+        """The batches, in runs that can be read apart. A text file is one run."""
+        path = Path(self.path).expanduser()
+        if not starts_as_parquet(path):
+            return [self.batches]
+        file = ParquetFile.open(path)
+        starts = range(0, max(1, file.n_rows), rows_per_batch(len(file.names)))
+        return [functools.partial(self._batches, False, [start]) for start in starts]
+
+    def _batches(self, whole: bool, starts: Sequence[int] = ()) -> Iterator[FileBatch]:
         before_polars_query()
         try:
             with self._open() as file:
@@ -92,8 +107,10 @@ class DataFile:
                 file.seek(0)
                 if magic in _NOT_TABLES:
                     raise DataError(f"it is {_NOT_TABLES[magic]}; save the table as CSV or Parquet")
-                read = self._parquet if magic == b"PAR1" else self._text
-                yield from read(file, whole)
+                if magic == b"PAR1":
+                    yield from self._parquet(file, whole, starts)
+                else:
+                    yield from self._text(file, whole)
         except UnicodeError as error:
             raise DataError(
                 f"{self.path}: it is not {getattr(error, 'encoding', 'Unicode')} text; "
@@ -104,27 +121,24 @@ class DataFile:
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[BinaryIO]:
-        # polars gets an open file, never a path, which it could take for a URL or a pattern.
         with Path(self.path).expanduser().open("rb") as file:
             source = file if file.seekable() else io.BytesIO(file.read())
             is_packed = Path(self.path).suffix.lower() == ".gz"
             yield cast(BinaryIO, gzip.GzipFile(fileobj=source) if is_packed else source)
 
-    def _parquet(self, file: BinaryIO, whole: bool) -> Iterator[FileBatch]:
+    def _parquet(self, file: BinaryIO, whole: bool, starts: Sequence[int]) -> Iterator[FileBatch]:
+        """The batches that start at these rows, or else all of them."""
         import polars as pl
 
         if self.format != TextFormat():
             raise DataError("it is Parquet, so the options for text files do not apply; omit them")
-        try:
-            scan = pl.scan_parquet(file)
-            n_rows = scan.select(pl.len()).collect().item()
-            step = n_rows if whole else PARQUET_BATCH_CELLS // max(1, len(scan.collect_schema()))
-            for first in range(0, max(n_rows, 1), max(step, 1)):
-                frame = scan.slice(first, max(step, 1)).collect()
+        with scanning(file) as scan:
+            n_rows = max(1, scan.select(pl.len()).collect().item())
+            step = n_rows if whole else rows_per_batch(len(scan.collect_schema()))
+            for first in starts or range(0, n_rows, step):
+                frame = scan.slice(first, step).collect()
                 table = attrs.evolve(as_table(frame, str(self.path)), first_row=first)
                 yield FileBatch(table, frame)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise DataError(f"it is a damaged Parquet file ({error}); write it again") from None
 
     def _text(self, file: BinaryIO, whole: bool) -> Iterator[FileBatch]:
         import polars as pl
@@ -206,7 +220,6 @@ def read_table(
     import polars as pl
 
     from ensemblekit.tables.dataset import Dataset
-    from ensemblekit.tables.parquet import names_several
 
     if names_several(Path(path).expanduser()):
         raise DataError(f"{path}: read_table takes one file; give several to ek.fit as they are")

@@ -7,11 +7,9 @@ from typing import Any
 
 from ensemblekit.errors import DataError
 from ensemblekit.tables.forms import end_to_end
-from ensemblekit.tables.parquet import ParquetFile, parquet_files
+from ensemblekit.tables.parquet import ParquetFile, parquet_files, rows_per_batch
 from ensemblekit.tables.sources import as_table
 from ensemblekit.tables.table import Batch, Table, pieces_of
-
-PARQUET_BATCH_CELLS = 2**23
 
 _BATCH_CELLS = 2**21
 _FEWEST_BATCH_ROWS = 2**15  # each column of a batch costs some Python
@@ -47,7 +45,7 @@ def parquet_rows(paths: Any, start: int = 0, stop: int | None = None) -> Table:
     files = [ParquetFile.open(path) for path in parquet_files(paths)]
     first, batches = files[0], []
     source = str(first.path if isinstance(paths, list | tuple) else paths)
-    step = max(_FEWEST_BATCH_ROWS, PARQUET_BATCH_CELLS // max(1, len(first.names)))
+    step = max(_FEWEST_BATCH_ROWS, rows_per_batch(len(first.names)))
     if len(files) == 1 and first.n_rows <= step and (start, stop) == (0, None):
         return first.read(0, first.n_rows)
     starts = itertools.accumulate((file.n_rows for file in files), initial=0)

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import attrs
 
@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     import polars as pl
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+BATCH_CELLS = 2**23
+
+
+def rows_per_batch(n_columns: int) -> int:
+    return max(1, BATCH_CELLS // max(1, n_columns))
 
 
 def parquet_files(path: Any) -> list[Path]:
@@ -101,10 +106,6 @@ class ParquetFile:
         types = dict(zip(self.names, self.types, strict=True))
         return attrs.evolve(self, names=first.names, types=tuple(types[it] for it in first.names))
 
-    def cells(self, first_row: int, n_rows: int) -> "pl.DataFrame":
-        with _scan(self.path) as scan:
-            return scan.slice(first_row, n_rows).collect()
-
     def read(self, first_row: int, n_rows: int, columns: Sequence[int] | None = None) -> Table:
         """A table in which only these columns can be read."""
         import polars as pl
@@ -127,14 +128,20 @@ class ParquetFile:
 
 @contextlib.contextmanager
 def _scan(path: Path) -> "Iterator[pl.LazyFrame]":
-    import polars as pl
-
     before_polars_query()
     try:
-        # polars gets an open file, never a path, which it could take for a URL or a pattern.
-        with path.open("rb") as file:
-            yield pl.scan_parquet(file)
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror or error}") from None
+        with path.open("rb") as file, scanning(file) as scan:
+            yield scan
+    except (DataError, OSError) as error:
+        raise DataError(f"{path}: {getattr(error, 'strerror', '') or error}") from None
+
+
+@contextlib.contextmanager
+def scanning(file: BinaryIO) -> "Iterator[pl.LazyFrame]":
+    """polars gets an open file, never a path, which it could take for a URL or a pattern."""
+    import polars as pl
+
+    try:
+        yield pl.scan_parquet(file)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise DataError(f"{path}: it is a damaged Parquet file ({error}); write it again") from None
+        raise DataError(f"it is a damaged Parquet file ({error}); write it again") from None

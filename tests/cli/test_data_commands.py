@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 import ensemblekit as ek
 from ensemblekit.cli import main
 from ensemblekit.files import reading, records
+from ensemblekit.tables import parquet
 from tests.nearest import SEEN, nearest_registry  # noqa: F401
 
 TRAINING = "id,size,town,sold\n" + "".join(
@@ -89,7 +90,7 @@ def test_batches_give_the_same_output(run, source, monkeypatch):
     ek.read_table("train.csv").write_parquet("train.parquet")
     whole = run("predict m.ek train.csv --keep id")
     monkeypatch.setattr(records, "CHUNK_CHARACTERS", 100)
-    monkeypatch.setattr(reading, "PARQUET_BATCH_CELLS", 30)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 30)
     assert len(list(reading.DataFile(source).batches())) > 3
     assert run(f"predict m.ek {source} --keep id") == whole
     run(f"predict m.ek {source} --keep id -o out.parquet")

@@ -59,11 +59,11 @@ def test_a_large_file_is_divided_and_may_exist_only_on_the_workers(
     def set_up(folder, cells):
         import os
 
-        from ensemblekit.dask import batches
+        from ensemblekit.tables import parquet
 
-        before = os.getcwd(), batches._CELLS_PER_TASK  # noqa: PTH109
+        before = os.getcwd(), parquet.BATCH_CELLS  # noqa: PTH109
         os.chdir(folder)
-        batches._CELLS_PER_TASK = cells
+        parquet.BATCH_CELLS = cells
         return before
 
     expected = run("predict", "model.ek", "rows.parquet")

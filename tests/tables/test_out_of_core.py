@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import ensemblekit as ek
 from ensemblekit.cli import app
-from ensemblekit.tables import batches
+from ensemblekit.tables import batches, parquet
 from ensemblekit.tables.parquet import ParquetFile
 
 N_ROWS, BATCH_ROWS = 3000, 700
@@ -35,7 +35,7 @@ def path(frame, tmp_path):
 def reads(monkeypatch):
     """Makes batches small, and records the rows of each read."""
     monkeypatch.setattr(batches, "_FEWEST_BATCH_ROWS", BATCH_ROWS)
-    monkeypatch.setattr(batches, "PARQUET_BATCH_CELLS", 1)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 1)
     sizes, read = [], ParquetFile.read
 
     def recorded(self, first_row, n_rows, columns=None):

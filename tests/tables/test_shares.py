@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 
 import ensemblekit as ek
 from ensemblekit.share import WHOLE
-from ensemblekit.tables import batches, pooling
+from ensemblekit.tables import batches, parquet, pooling
 from ensemblekit.tables.batches import joined, parquet_rows
 from ensemblekit.tables.dataset import Dataset
 from ensemblekit.tables.inference import prepare
@@ -32,7 +32,7 @@ def small_samples_and_batches(monkeypatch):
     monkeypatch.setattr(surveying, "_CELLS_AT_ONCE", 700 * 5)
     monkeypatch.setattr(batches, "_FEWEST_BATCH_ROWS", 400)
     monkeypatch.setattr(batches, "_BATCH_CELLS", 1)
-    monkeypatch.setattr(batches, "PARQUET_BATCH_CELLS", 1)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 1)
     warnings.simplefilter("ignore", ek.EnsembleKitWarning)
 
 
