@@ -10,6 +10,7 @@ from ensemblekit.cli import options
 from ensemblekit.cli.console import progress_bar, show, show_scores, tell
 from ensemblekit.context import Progress
 from ensemblekit.errors import DataError, EnsembleKitError
+from ensemblekit.explain.leaks import suspected_leak
 from ensemblekit.files.reading import DataFile, TextFormat
 from ensemblekit.fitting import fit_dataset, starting_point, stated_task, training_data
 from ensemblekit.model import Model
@@ -22,10 +23,6 @@ from ensemblekit.tables.sources import open_table
 from ensemblekit.tables.splits import hold_out
 from ensemblekit.tables.table import Table
 from ensemblekit.targets import Task
-
-_FEWEST_FEATURES_TO_SHARE = 5
-_SUSPECT_SHARE = 0.7
-_SUSPECT_LEAD = 10  # times the next feature's share
 
 
 @options.with_fit_options
@@ -166,9 +163,7 @@ def _purpose(model: Model, n_rows: int | None) -> str:
 def _point_out_a_leak(model: Model) -> None:
     with contextlib.suppress(EnsembleKitError):  # not every model rates its columns
         shares = model.feature_importances
-        name, *others = sorted(shares, key=shares.__getitem__, reverse=True)
-        is_one_of_many = len(shares) >= _FEWEST_FEATURES_TO_SHARE
-        if is_one_of_many and shares[name] > max(_SUSPECT_SHARE, _SUSPECT_LEAD * shares[others[0]]):
+        if (name := suspected_leak(shares)) is not None:
             tell(
                 f"{name!r} holds {shares[name]:.0%} of the importance; "
                 "if it is known only once the target is, --ignore it"

@@ -8,6 +8,7 @@ import numpy as np
 
 from ensemblekit.errors import PluginError
 from ensemblekit.explain.altering import column_of
+from ensemblekit.explain.leaks import suspected_leak
 from ensemblekit.explain.terms import decoded
 from ensemblekit.features import Column
 from ensemblekit.protocols import Learner
@@ -21,7 +22,6 @@ from ensemblekit.support.annotations import whole_number
 from ensemblekit.support.layout import listed, number
 
 MOST_TABLE_ROWS = 200
-_DOMINANT_SHARE, _FEWEST_FEATURES = 0.95, 5
 
 
 def render(scored: Scored, title: str | None, seed: int) -> str:
@@ -43,7 +43,7 @@ def render(scored: Scored, title: str | None, seed: int) -> str:
         scores=scored.scores(),
         baseline=_baseline(scored),
         has_offset=scored.labels.offset is not None,
-        dominant=_dominant(shuffled.importances() if shuffled else {}),
+        leak=suspected_leak(shuffled.importances() if shuffled else {}),
         facts=summary.facts(model),
         diagram=summary.diagram(model.learner),
         diagram_style=summary.STYLE,
@@ -75,13 +75,6 @@ def _baseline(scored: Scored) -> dict[str, float]:
     shape = scored.predictions.shape
     means = [np.average(scored.truth(at), weights=labels.weights) for at in range(shape[1])]
     return scored.scores(np.broadcast_to(means, shape))
-
-
-def _dominant(importances: dict[str, float]) -> list[str]:
-    """A feature that all but decides the target, as one that was recorded after it does."""
-    total = sum(map(abs, importances.values()))
-    has_rivals = len(importances) >= _FEWEST_FEATURES
-    return [name for name, it in importances.items() if has_rivals and it > _DOMINANT_SHARE * total]
 
 
 def _classes(scored: Scored) -> list[dict[str, Any]]:

@@ -112,3 +112,14 @@ def test_a_folder_of_parquet_files_gives_what_one_file_does(run, command):
         rows.write_parquet(f"{name}.parquet")
     name, *rest = command
     assert run(name, "model.ek", "parts", *rest) == run(name, "model.ek", "all.parquet", *rest)
+
+
+@pytest.mark.parametrize(("options", "is_suspect"), [([], True), (["--ignore", "refund"], False)])
+def test_fit_names_a_feature_that_gives_the_target_away(options, is_suspect, tmp_path, capsys):
+    noise = pl.DataFrame(np.random.default_rng(0).random((200, 6)), list("abcdey"))
+    noise.with_columns(refund=pl.col("y") * 2).write_csv(path := tmp_path / "rows.csv")
+    with pytest.raises(SystemExit):
+        cli.main(["fit", str(path), "--target", "y", "--spec", "gbdt", *options])
+    message = capsys.readouterr().err
+    assert "fitted gbdt" in message
+    assert ("'refund' holds" in message) == ("importance" in message) == is_suspect
