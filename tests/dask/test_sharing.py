@@ -186,6 +186,7 @@ def test_independent_members_are_spread_instead(cluster_client):
         ("adaboost", {}, "adaboost needs all rows in one place"),
         (XGB(loss="absolute"), {}, "loss: absolute needs all rows"),
         (XGB(learner=Tree()), {}, "over 4096 leaves"),
+        (XGB(learner=Tree(max_depth=12)), {"X": da.random.random((N_ROWS, 600))}, "over 8 GiB"),
         (QUICK, {"group": np.arange(N_ROWS)}, "group: cannot be used"),
         (QUICK, {"y": {"signal": SIGNAL}}, "y is a dict, which cannot be divided"),
         (QUICK, {"y": SIGNAL[:10]}, "y has 10 rows, but X has 5000"),
@@ -287,6 +288,22 @@ def test_a_killed_worker_changes_nothing(cluster_client, victim):
     model = ek.dask.fit(cluster_client, learner, frame, "label", progress=kill_once)
     assert_same(model, ek.fit(learner, FRAME, "label"), FRAME)
     cluster_client.wait_for_workers(2)
+
+
+def test_a_fit_that_must_always_start_over_gives_up(cluster_client, monkeypatch):
+    attempts = []
+
+    def lose_a_worker_after_saving(self):
+        attempts.append(self._state)
+        self._state = bytes([len(attempts)])
+        assert len(attempts) < 10
+        raise relay.BrokenRelayError
+
+    monkeypatch.setattr(sharing.SharedFit, "_attempt", lose_a_worker_after_saving)
+    shuffled = partitioned(FRAME, [2500]).shuffle("a", shuffle_method="p2p")
+    with pytest.raises(ek.EnsembleKitError, match="4 times in a row"):
+        ek.dask.fit(cluster_client, QUICK, shuffled, "label")
+    assert attempts == [None] * 4
 
 
 def test_a_deep_tree_of_workers(monkeypatch):

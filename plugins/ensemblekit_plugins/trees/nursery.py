@@ -10,7 +10,12 @@ import ensemblekit as ek
 from ensemblekit_plugins.trees.binning import bins_of
 from ensemblekit_plugins.trees.growing.direct import DirectGrower
 from ensemblekit_plugins.trees.growing.inputs import Inputs, inputs_for
-from ensemblekit_plugins.trees.growing.pooled import PooledGrower, SharingGrower, pool_bytes
+from ensemblekit_plugins.trees.growing.pooled import (
+    PooledGrower,
+    SharingGrower,
+    pool_bytes,
+    shared_pool_bytes,
+)
 from ensemblekit_plugins.trees.growing.state import Sapling, new_sapling
 from ensemblekit_plugins.trees.model import TreeModel
 from ensemblekit_plugins.trees.nodes import NO_SET
@@ -26,6 +31,7 @@ MAX_SPARSE_CELLS = 2**32  # each becomes a byte, stored or not
 # Pooled histograms pay while nodes are large and most columns are searched.
 _POOLED_MAX_LEAVES = 2**12
 _POOLED_MAX_BYTES = 2**30
+_SHARED_MAX_BYTES = 2**33  # on divided rows, every leaf keeps its histogram
 _POOLED_MIN_SHARE_OF_COLUMNS = 0.25
 _CELLS_PER_THREAD = 2**14
 
@@ -66,6 +72,9 @@ class Nursery:
             return "its splitter or criterion is not the default; leave them out"
         if pool_bytes(self._bins, settings) > _POOLED_MAX_BYTES:
             return "its histograms would take over 1 GiB; lower max_bins or max_leaves"
+        is_divided = not self._features.share.is_whole
+        if is_divided and shared_pool_bytes(self._bins, settings) > _SHARED_MAX_BYTES:
+            return "its leaves' histograms would take over 8 GiB; lower max_bins or max_depth"
         return None
 
     def grow(

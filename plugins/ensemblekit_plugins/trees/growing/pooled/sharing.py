@@ -4,12 +4,27 @@ import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.kernels import aligned_zeros
+from ensemblekit_plugins.kernels.primitives import Record
 from ensemblekit_plugins.trees.binning import Bins
 from ensemblekit_plugins.trees.growing.inputs import Inputs
 from ensemblekit_plugins.trees.growing.pooled import stages
-from ensemblekit_plugins.trees.growing.pooled.grower import new_histograms, new_team
+from ensemblekit_plugins.trees.growing.pooled.grower import new_histograms, new_team, pool_bytes
 from ensemblekit_plugins.trees.growing.pooled.scouting import new_survey, scout_leaves
 from ensemblekit_plugins.trees.growing.state import SETTINGS, Sapling, new_record, with_settings
+
+
+def shared_pool_bytes(bins: Bins, settings: Record) -> int:
+    """Of the scout's histograms: those of this process's rows, and those of all rows."""
+    return 2 * pool_bytes(bins, _scouting(settings))
+
+
+def _scouting(settings: Record) -> Record:
+    scouting = new_record(SETTINGS)
+    for name in SETTINGS.names or ():
+        scouting[name] = settings[name]
+    scouting["max_leaves"] = scout_leaves(settings["max_leaves"], settings["best_first"])
+    scouting["best_first"] = True  # which gives each leaf a histogram
+    return scouting
 
 
 class SharingGrower:
@@ -18,12 +33,7 @@ class SharingGrower:
     def __init__(
         self, tree: Sapling, bins: Bins, features: ek.TrainingFeatures, context: ek.Context
     ) -> None:
-        settings, scouting = tree.settings, new_record(SETTINGS)
-        for name in SETTINGS.names or ():
-            scouting[name] = settings[name]
-        scouting["max_leaves"] = scout_leaves(settings["max_leaves"], settings["best_first"])
-        scouting["best_first"] = True  # which gives each leaf a histogram
-        scout = with_settings(tree, scouting)
+        scout = with_settings(tree, _scouting(tree.settings))
         own = new_histograms(scout, bins, features, context)
         self.tree, self._share, self._team = tree, features.share, new_team(scout, own)
         self._part = stages.Shared(
