@@ -91,7 +91,8 @@ def _their_stack(booster, _, settings):
 def _our_stack(booster, _):
     shallow = {"type": "tree", "max_depth": 8, "max_features": "sqrt"}
     forest = {"type": "bagging", "n_estimators": MEMBERS, "learner": shallow, "combiner": "mean"}
-    return {"type": "combined", "learners": ["linear", booster, forest], "combiner": "stack"}
+    stack = {"type": "stack", "learner": "linear"}  # as scikit-learn's is
+    return {"type": "combined", "learners": ["linear", booster, forest], "combiner": stack}
 
 
 def _boosted_forest(booster, _):
