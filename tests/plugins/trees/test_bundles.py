@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ensemblekit as ek
 from ensemblekit_plugins import Tree
 from ensemblekit_plugins.trees.binning import bins_of
-from ensemblekit_plugins.trees.growing.pooled import bundles, scattered
+from ensemblekit_plugins.trees.growing.pooled import bundles, grower, scattered
 from tests.plugins.trees.twins import features_of
 
 
@@ -19,9 +19,26 @@ def mixed_table(rng, n_rows=30_000):
     return ek.TrainingFeatures(X, tuple(columns))
 
 
+def layout_of(features, max_bins, context):
+    return grower._lay_out(bins_of(features, max_bins, context), context)
+
+
+def test_one_hot_columns_share_lanes_once_the_rows_repay_it(monkeypatch):
+    rng, context = np.random.default_rng(4), ek.Context(threads=2)
+    X = np.hstack([np.eye(size)[rng.integers(size, size=9000)] for size in (90, 60, 20)])
+    target, learner = ek.Objective(gradients=X @ rng.normal(size=170)), Tree(max_leaves=40)
+    listed, lanes, _ = layout_of(features_of(X), 255, context)
+    assert not len(listed.members) and len(lanes.lanes) < 8
+    bundled = learner.fit(features_of(X), target, context)
+    monkeypatch.setattr(grower, "_ROWS_PER_COLUMN_TO_BUNDLE", 100)
+    assert len(layout_of(features_of(X), 255, context)[0].members) > 160
+    assert_array_equal(bundled.nodes, learner.fit(features_of(X), target, context).nodes)
+
+
 def test_each_columns_bins_can_be_read_back_from_its_lane():
     bins = bins_of(mixed_table(np.random.default_rng(0)), 255, ek.Context())
-    layout, codes = bundles.lay_out_lanes(bins, np.arange(48))
+    found = list(bundles.bundled(bins, np.arange(48)))
+    layout, codes = bundles.lay_out_lanes(found), [bundle.codes for bundle in found]
     assert len(layout.lanes) < 10
     assert sorted(layout.members["column"]) == list(range(48))
     for lane, lane_codes in zip(layout.lanes, codes, strict=True):
@@ -69,7 +86,7 @@ def test_listing_exceptions_does_not_change_a_tree(
     )
     learner = Tree(max_leaves=200, min_samples_leaf=min_samples_leaf, max_bins=max_bins)
     features, context = ek.TrainingFeatures(X, columns), ek.Context(threads=threads)
-    found = scattered.find_scattered(bins_of(features, max_bins, context), threads)
+    found = layout_of(features, max_bins, context)[0]
     assert len(found.members) > 64 and len(found.groups) >= threads
     listed = learner.fit(features, target, context)
     monkeypatch.setattr(scattered, "_FEWEST_COLUMNS", 10**6)

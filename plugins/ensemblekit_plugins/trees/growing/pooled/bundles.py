@@ -4,11 +4,13 @@ A bundle's code numbers the combinations of bins that occur. Forty one-hot colum
 cost what one column does. The columns' own histograms are then worked out from the bundle's.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 import ensemblekit as ek
+from ensemblekit_plugins.kernels import kernel
 from ensemblekit_plugins.trees.binning import Bins
 from ensemblekit_plugins.trees.growing.state import record
 
@@ -29,22 +31,15 @@ class Lanes(NamedTuple):
     shares: ek.Array
 
 
-class _Bundle(NamedTuple):
+class Bundle(NamedTuple):
     columns: list[int]
+    usual_bins: list[int]
     codes: ek.Array
     combinations: ek.Array  # (codes, columns): the bin that each code stands for in each column
-
-    def usual_bins(self) -> ek.Array:
-        ordered = np.sort(self.combinations, axis=0, kind="stable")
-        return ordered[len(ordered) // 2]  # type: ignore[no-any-return]
-
-    def n_shares(self) -> int:
-        return int(np.sum(self.combinations != self.usual_bins())) * (len(self.columns) > 1)
+    n_shares: ek.Integers  # by code: the columns in which that is not the usual bin
 
 
-def lay_out_lanes(bins: Bins, columns: ek.Integers) -> tuple[Lanes, list[ek.Array]]:
-    """Lanes for these columns, and each lane's codes."""
-    bundles = _bundle(bins, columns)
+def lay_out_lanes(bundles: list[Bundle]) -> Lanes:
     lanes = np.zeros(len(bundles), LANE)
     lanes["n_codes"] = [len(bundle.combinations) for bundle in bundles]
     lanes["n_members"] = [len(bundle.columns) for bundle in bundles]
@@ -53,41 +48,57 @@ def lay_out_lanes(bins: Bins, columns: ek.Integers) -> tuple[Lanes, list[ek.Arra
     members["column"] = [column for bundle in bundles for column in bundle.columns]
     shares = [np.empty((0, 2), np.uint8)]
     for lane in np.flatnonzero(lanes["n_members"] > 1):
-        by_column, usual = bundles[lane].combinations.T, bundles[lane].usual_bins()
+        by_column, usual = bundles[lane].combinations.T, np.array(bundles[lane].usual_bins)
         owners, combinations = np.nonzero(by_column != usual[:, None])
         own = members[lanes["first_member"][lane] :][: len(usual)]
         own["usual_bin"], own["n_shares"] = usual, np.bincount(owners, minlength=len(usual))
         shares.append(np.column_stack((combinations, by_column[owners, combinations])))
     members["first_share"] = np.cumsum(members["n_shares"]) - members["n_shares"]
     packed = np.concatenate(shares).astype(np.uint8).view(SHARE).ravel()
-    return Lanes(lanes, members, packed), [bundle.codes for bundle in bundles]
+    return Lanes(lanes, members, packed)
 
 
-def _bundle(bins: Bins, columns: ek.Integers) -> list[_Bundle]:
-    n_codes = bins.columns["n_bins"] + 1
-    bundles: list[_Bundle] = []
+def bundled(bins: Bins, columns: ek.Integers) -> Iterator[Bundle]:
+    """A bundle is yielded as soon as it is complete, so a caller can give up early."""
+    n_codes, bundle = bins.columns["n_bins"] + 1, None
     for column in columns[np.argsort(n_codes[columns], kind="stable")].tolist():
-        alone = _Bundle([column], bins.codes[column], np.arange(n_codes[column])[:, None])
-        if bundles and (joined := _join(bundles[-1], alone)):
-            bundles[-1] = joined
-        else:
-            bundles.append(alone)
-    return bundles
+        own = np.arange(n_codes[column])
+        alone = Bundle([column], [0], bins.codes[column], own[:, None], np.minimum(own, 1))
+        joined = bundle and _join(bundle, alone)
+        if bundle and not joined:
+            yield bundle
+        bundle = joined or alone
+    if bundle:
+        yield bundle
 
 
-def _join(bundle: _Bundle, single: _Bundle) -> _Bundle | None:
+def _join(bundle: Bundle, single: Bundle) -> Bundle | None:
     """The two as one, if that fits and pays."""
     n_codes, n_rows = len(single.combinations), len(single.codes)
     if n_codes > min(_MAX_COMBINATIONS // 2, n_rows // _ROWS_PER_SHARE):
         return None
-    pairs = (bundle.codes.astype(np.uint16) * np.uint16(n_codes) + single.codes).astype(np.intp)
-    occurs = np.zeros(len(bundle.combinations) * n_codes, np.bool_)
-    occurs[pairs] = True
-    if np.count_nonzero(occurs) > _MAX_COMBINATIONS:
+    table = np.zeros((len(bundle.combinations), n_codes), bundle.codes.dtype)
+    _look_up_pairs(bundle.codes, single.codes, table, single.codes[:0])
+    earlier, later = table.nonzero()
+    usual = int(np.bincount(later).argmax())
+    n_shares = bundle.n_shares[earlier] + (later != usual)
+    added = n_shares.sum() - bundle.n_shares.sum() * (len(bundle.columns) > 1)
+    if len(later) > _MAX_COMBINATIONS or added * _ROWS_PER_SHARE > n_rows:
         return None
-    earlier, later = np.divmod(np.flatnonzero(occurs), n_codes)
-    combinations = np.column_stack((bundle.combinations[earlier], later)).astype(np.uint8)
-    joined = _Bundle(bundle.columns + single.columns, bundle.codes, combinations)
-    if (joined.n_shares() - bundle.n_shares()) * _ROWS_PER_SHARE > n_rows:
-        return None
-    return joined._replace(codes=(np.cumsum(occurs) - 1).astype(bundle.codes.dtype).take(pairs))
+    table[earlier, later], codes = np.arange(len(later)), np.empty_like(single.codes)
+    _look_up_pairs(bundle.codes, single.codes, table, codes)
+    combinations = np.empty((len(later), len(bundle.columns) + 1), np.uint8)
+    combinations[:, :-1], combinations[:, -1] = bundle.combinations[earlier], later
+    columns, usual_bins = bundle.columns + single.columns, [*bundle.usual_bins, usual]
+    return Bundle(columns, usual_bins, codes, combinations, n_shares)
+
+
+@kernel
+def _look_up_pairs(firsts: ek.Array, seconds: ek.Array, table: ek.Array, found: ek.Array) -> None:
+    """Find each row's entry in the table or, given no room for those, mark it."""
+    if len(found):
+        for row in range(len(found)):
+            found[row] = table[firsts[row], seconds[row]]
+    else:
+        for row in range(len(firsts)):
+            table[firsts[row], seconds[row]] = 1

@@ -12,15 +12,20 @@ from ensemblekit_plugins.kernels.primitives import Record
 from ensemblekit_plugins.kernels.team import Team
 from ensemblekit_plugins.trees.binning import MAX_LANES, Bins, in_blocks
 from ensemblekit_plugins.trees.growing.inputs import Inputs
-from ensemblekit_plugins.trees.growing.pooled.bundles import Lanes, lay_out_lanes
+from ensemblekit_plugins.trees.growing.pooled.bundles import Lanes, bundled, lay_out_lanes
 from ensemblekit_plugins.trees.growing.pooled.cells import CANDIDATE, JOB, PANEL, STEP, Histograms
 from ensemblekit_plugins.trees.growing.pooled.leading import grow
-from ensemblekit_plugins.trees.growing.pooled.scattered import Scattered, find_scattered
+from ensemblekit_plugins.trees.growing.pooled.scattered import (
+    Scattered,
+    find_scattered,
+    list_scattered,
+)
 from ensemblekit_plugins.trees.growing.pooled.tallying import BYTE_LANE_CELLS
 from ensemblekit_plugins.trees.growing.state import Sapling, new_record
 
 # Between small trees the helpers wait in the kernel, since waking them would take too long.
 _ROWS_TO_KEEP_HELPERS = 2**17
+_ROWS_PER_COLUMN_TO_BUNDLE = 32
 
 
 def _column_cells(bins: Bins) -> ek.Integers:
@@ -65,10 +70,16 @@ def new_team(tree: Sapling, work: Histograms) -> Team:
 
 
 def _lay_out(bins: Bins, context: ek.Context) -> tuple[Scattered, Lanes, ek.Array]:
-    scattered, has_lane = find_scattered(bins, context.threads), bins.columns["varies"].copy()
-    has_lane[scattered.members["column"]] = False
-    layout, codes = lay_out_lanes(bins, np.flatnonzero(has_lane))
-    return scattered, layout, in_blocks(codes, context)
+    (rare, cost), is_common = find_scattered(bins), bins.columns["varies"].copy()
+    is_common[rare["column"]] = False
+    bundles = list(bundled(bins, np.flatnonzero(is_common)))
+    # Rare columns that exclude each other, as one-hot ones do, need few lanes.
+    if bins.codes.shape[1] >= _ROWS_PER_COLUMN_TO_BUNDLE * len(rare):
+        few = list(itertools.islice(bundled(bins, rare["column"]), cost + 1))
+        if len(few) <= cost:
+            bundles, rare = bundles + few, rare[:0]
+    blocks = in_blocks([bundle.codes for bundle in bundles], context)
+    return list_scattered(bins, rare, context.threads), lay_out_lanes(bundles), blocks
 
 
 def new_histograms(

@@ -15,6 +15,7 @@ from ensemblekit_plugins.trees.growing.state import record
 _FEWEST_COLUMNS = 64
 _MOST_EXCEPTIONS = 1 / 8
 _PROBED_ROWS = 128
+_LANES_PER_ROW, _LANES_PER_EXCEPTION = 10, 2  # the costs of a list, in tallies of a lane
 _CELLS_PER_GROUP = 2**15  # so that a tally fits the cache
 _LANES = 32
 
@@ -30,8 +31,7 @@ class Scattered(NamedTuple):
     cells: ek.Array  # each exception's cell in its group's tally
 
 
-def find_scattered(bins: Bins, n_threads: int) -> Scattered:
-    members = _members(bins)
+def list_scattered(bins: Bins, members: ek.Array, n_threads: int) -> Scattered:
     sizes = bins.columns["n_bins"][members["column"]] + 1
     before = sizes.cumsum() - sizes
     n_groups = -(-sizes.sum() // (_CELLS_PER_GROUP * n_threads)) * n_threads
@@ -50,18 +50,23 @@ def find_scattered(bins: Bins, n_threads: int) -> Scattered:
     return found
 
 
-def _members(bins: Bins) -> ek.Array:
-    """Judged by a few rows, as a mistake costs only time. One column is left for the lanes."""
+def find_scattered(bins: Bins) -> tuple[ek.Array, int]:
+    """Such columns, and the number of lanes that would take as long to tally.
+
+    Judged by a few rows, as a mistake costs only time. One column is left for the lanes.
+    """
     columns = np.flatnonzero(bins.columns["varies"])[1:]
     if len(columns) < _FEWEST_COLUMNS:
-        return np.zeros(0, SCATTERED)
+        return np.zeros(0, SCATTERED), 0
     n_rows = bins.codes.shape[1]
     probed = bins.codes[columns[:, None], np.arange(_PROBED_ROWS) * n_rows // _PROBED_ROWS]
     usual = np.sort(probed, kind="stable")[:, _PROBED_ROWS // 2]
-    chosen = np.flatnonzero((probed != usual[:, None]).mean(axis=1) <= _MOST_EXCEPTIONS)
+    shares = (probed != usual[:, None]).mean(axis=1)
+    chosen = np.flatnonzero(shares <= _MOST_EXCEPTIONS)
     members = np.zeros(len(chosen), SCATTERED)
     members["column"], members["usual_bin"] = columns[chosen], usual[chosen]
-    return members if len(members) >= _FEWEST_COLUMNS else members[:0]
+    cost = int(_LANES_PER_ROW + _LANES_PER_EXCEPTION * shares[chosen].sum())
+    return members if len(members) >= _FEWEST_COLUMNS else members[:0], cost
 
 
 @inline
