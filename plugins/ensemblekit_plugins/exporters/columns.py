@@ -52,7 +52,7 @@ def _remainder(graph: ek.Graph, numbers: ek.Tensor, divisor: float) -> ek.Tensor
 def _days_into(graph: ek.Graph, days: ek.Tensor, period: str) -> ek.Tensor:
     """Days since the month or year began. The calendar repeats every 400 years."""
     start, end = np.array(["1970", "2370"], period)
-    firsts = np.arange(start, end + 1).astype("M8[D]").astype(np.float64)
+    firsts = np.append(np.arange(start, end), end).astype("M8[D]").astype(np.float64)
     days = _remainder(graph, days, firsts[-1])
     nearest = graph.op("Round", days / np.diff(firsts).mean())
     since, since_earlier = (
