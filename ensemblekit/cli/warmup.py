@@ -34,8 +34,8 @@ def _exercise(spec: str, dtype: str, n_classes: int | None) -> None:
     task: Task = "classification" if n_classes else "regression"
     if learner.implied_task() not in (None, task):
         return
-    X = np.random.default_rng(0).random((_ROWS, 3)).astype(dtype)
-    X[:, 2] = np.arange(_ROWS) % 4
+    X = np.random.default_rng(0).random((_ROWS, 5)).astype(dtype)
+    X[:, 2:] = np.arange(_ROWS)[:, None] % [4, 3, 2]
     y = (X[:, 0] * n_classes).astype(int) if n_classes else X[:, 0].copy()
     X[::7, 0] = np.nan
     model = fit(learner, X, y, task=task, categorical=[2])
