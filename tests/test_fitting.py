@@ -74,6 +74,8 @@ def test_the_learner_may_settle_the_task():
         ({"y": [0, 1, np.inf, 1], "task": "classification"}, "infinite in 1 of 4 rows"),
         ({"y": list("abab"), "task": "regression"}, "y, row 0: 'a' is not a number"),
         ({"y": [[0, 2]] * 4, "task": "classification"}, "neither 0 nor 1 in 4 of 4"),
+        ({"y": [1.5, 2, -1.8e307, 3]}, "y is beyond 1e.120 in 1 of 4 rows, first in row 2"),
+        ({"y": [0, 1e-200, 2e-200, 3e-200]}, "y is within 1e-120 of zero in every row"),
         ({"y": [0, 1]}, "y has 2 rows, but X has 4"),
         ({"y": None}, "no target"),
         ({"y": "price"}, "target: X has no column 'price'"),

@@ -18,6 +18,7 @@ MAX_CLASSES = 1000
 _MOST_FRACTIONAL_CLASSES = 30
 _MOST_DOUBTFUL_VALUES = 30
 _MOST_TYPED_CLASSES = 30
+_TINY_TARGET, _HUGE_TARGET = 1e-120, 1e120
 
 _Faults: TypeAlias = tuple[int, int, str, str]
 """How many rows are wrong, of how many, and the first one's problem and place."""
@@ -48,6 +49,16 @@ def finite_numbers(given: Given) -> Floats:
     numbers = np.array(stacked, dtype=np.float64, order="C")
     refuse_rows(given, ~np.isfinite(numbers), "missing or infinite", "fill or drop those rows")
     return numbers
+
+
+def refuse_extreme_scale(given: Given, y: Floats) -> None:
+    """Learners add up squares of the target, which would overflow or vanish."""
+    largest = given.table.share.combine(max(y.max(), -y.min()), max)
+    if largest > _HUGE_TARGET:
+        remedy = "drop those rows if that stands for a missing value, or scale the target down"
+        refuse_rows(given, np.abs(y) > _HUGE_TARGET, f"beyond {_HUGE_TARGET:g}", remedy)
+    if 0 < largest < _TINY_TARGET:
+        raise DataError(f"{given} is within {_TINY_TARGET:g} of zero in every row; scale it up")
 
 
 def _single(given: Given) -> Given:

@@ -64,7 +64,10 @@ def prepare(data: Dataset, task: Task | None, context: Context, share: Share = W
     values, offset = encoded.values, encoded.offset
     features = TrainingFeatures(values, schema.columns, offset, weights, table.share)
     schema = attrs.evolve(schema, quantiles=quantiles_of(features))  # type: ignore[misc]
-    return Prepared(schema, features, schema.labels(data, offset, weights))
+    labels = schema.labels(data, offset, weights)
+    if classes is None:
+        checks.refuse_extreme_scale(data.given["y"], labels.y)
+    return Prepared(schema, features, labels)
 
 
 def _classes(

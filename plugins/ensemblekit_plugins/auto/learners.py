@@ -75,7 +75,7 @@ class SelfTuning(ClassWeighted):
             booster = rules.booster_for(candidates[0], problem)
             untried = changed(booster, n_estimators=min(booster.n_estimators, 100))
             model = untried.fit(problem.features, problem.labels, _last(context, 1))
-            return merged([Fit(model, (), problem.unit)], features.columns, {})
+            return merged([Fit(model, (), 1.0)], features.columns, {})
 
         def try_out(place: int, own: ek.Context) -> Trial:
             boosters = rules.trial_boosters_for(candidates[place], problem)
@@ -176,7 +176,7 @@ def _refitted(
     boosters = [rules.final_booster_for(candidates[at], problem, trials[at]) for at in chosen]
 
     def refit(place: int, own: ek.Context) -> Fit:
-        trial, weight = trials[chosen[place]], weights[chosen[place]] * sharpness * problem.unit
+        trial, weight = trials[chosen[place]], weights[chosen[place]] * sharpness
         table, derived = problem.widened(trial.proposals, problem.labels, own.child(-1).rng())
         return Fit(boosters[place].fit(table, problem.labels, own), derived, weight)
 
@@ -186,7 +186,7 @@ def _refitted(
     else:
         fits = context.map_members(refit, len(chosen))
     findings = {
-        "validation_loss": loss * problem.unit * problem.unit,
+        "validation_loss": loss,
         "boosters": [booster.to_spec() for booster in boosters],
         "weights": weights[chosen],
         "rounds": sum(booster.n_estimators for booster in boosters),

@@ -10,12 +10,10 @@ import numpy as np
 import ensemblekit as ek
 from ensemblekit_plugins.derived import DerivedColumn, Proposal
 from ensemblekit_plugins.derived.widening import one_above_other, widened
-from ensemblekit_plugins.losses import Squared
 
 FOLDS = 5
 
 _WILD = 1000
-_SAFE_EXPONENT = 100  # of two: squares of such targets, and their sums, are far from overflowing
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -29,8 +27,6 @@ class Problem:
     """For each trial fit, the labels to train on and the rows to judge it by."""
     held: ek.Labels
     """The labels of those rows, fold after fold."""
-    unit: float
-    """What the targets and offsets were divided by, and the scores are to be multiplied by."""
 
     @classmethod
     def of(
@@ -48,12 +44,10 @@ class Problem:
             labels = everything.sampled(~is_given)
         else:
             everything = labels
-        unit = _unit_of(labels, loss)
-        labels, everything = _divided(labels, unit), _divided(everything, unit)
         folds = [(labels.sampled(split.train), _fair_rows(labels, split)) for split in splits]
         folds = [(train, rows) for train, rows in folds if len(rows)]
         held = everything.take(np.concatenate([np.zeros(0, int), *(rows for _, rows in folds)]))
-        return cls(features=features, labels=labels, loss=loss, folds=folds, held=held, unit=unit)
+        return cls(features=features, labels=labels, loss=loss, folds=folds, held=held)
 
     @functools.cached_property
     def n_rows(self) -> int:
@@ -127,24 +121,6 @@ def wild_rows(labels: ek.Labels) -> ek.Array:
     distances = np.abs(y - np.median(y[counted], axis=0))
     usual = np.quantile(distances[counted], 0.99, axis=0, method="lower")
     return np.asarray(counted & ((usual > 0) & (distances > _WILD * usual)).any(axis=1))
-
-
-def _unit_of(labels: ek.Labels, loss: ek.Loss) -> float:
-    """One, or else a power of two near targets whose squared errors would be infinite or zero."""
-    if type(loss) is not Squared:
-        return 1.0
-    sizes = np.abs(labels.y[labels.row_weights() > 0])
-    if not sizes.any():
-        return 1.0
-    exponent = math.frexp(np.quantile(sizes[sizes > 0], 0.5, method="lower"))[1] - 1
-    return 2.0**exponent if abs(exponent) > _SAFE_EXPONENT else 1.0
-
-
-def _divided(labels: ek.Labels, unit: float) -> ek.Labels:
-    if unit == 1:
-        return labels
-    offset = None if labels.offset is None else labels.offset / unit
-    return attrs.evolve(labels, y=labels.y / unit, offset=offset)
 
 
 def _n_rows(labels: ek.Labels) -> int:

@@ -74,7 +74,7 @@ def test_outputs_of_different_scales_and_several_labels():
     assert np.mean(model.predict(X) == (X[:, :3] > 0)) > 0.97
 
 
-@pytest.mark.parametrize("scale", [2.0**-600, 2.0**-30, 2.0**30, 2.0**530])
+@pytest.mark.parametrize("scale", [2.0**-390, 2.0**-30, 2.0**30, 2.0**390])
 def test_the_targets_units_do_not_matter(scale, tmp_path):
     X, y = table(300)
     ek.fit(QUICK, X, y * scale, task="regression").save(tmp_path / "model.ek")
