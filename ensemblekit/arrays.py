@@ -1,10 +1,10 @@
 """The array types that parts exchange."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.integer[Any]]
-Array: TypeAlias = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.integer[Any]]
+type Array = NDArray[Any]

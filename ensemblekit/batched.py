@@ -2,14 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array, Integers
 
-Rows: TypeAlias = slice | Integers
+type Rows = slice | Integers
 
 _CELLS_PER_BATCH = 2**20
 _FEWEST_ROWS = 2**12
@@ -30,7 +30,7 @@ class BatchedMatrix:
     dtype = np.dtype(np.float64)
 
     @classmethod
-    def of(cls, values: "Array | BatchedMatrix") -> "BatchedMatrix":
+    def of(cls, values: Array | BatchedMatrix) -> BatchedMatrix:
         """Any dense matrix in batches, so that another can be worked out from it as it is read."""
         if isinstance(values, BatchedMatrix):
             return values
@@ -42,7 +42,7 @@ class BatchedMatrix:
         step = max(_FEWEST_ROWS, _CELLS_PER_BATCH // n_columns)
         return cls([*range(0, n_rows, step), n_rows], n_columns, read)
 
-    def above(self, lower: Array) -> "BatchedMatrix":
+    def above(self, lower: Array) -> BatchedMatrix:
         """These rows, and then those of a matrix in memory."""
         n_rows = self.shape[0]
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 import attrs
 import numpy as np
@@ -16,13 +16,11 @@ if TYPE_CHECKING:
     from ensemblekit.predictors import Predictor
     from ensemblekit.training.checkpoint import Checkpoint
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-Progress: TypeAlias = Callable[[int, int], None]
-Callback: TypeAlias = Callable[["Round"], object]
+type Progress = Callable[[int, int], None]
+type Callback = Callable[[Round], object]
 """Called after each round. Returning True stops the fit."""
-Start: TypeAlias = Callable[[Sequence[T], "Context"], list[Callable[[], R]]]
+type Start[T, R] = Callable[[Sequence[T], Context], list[Callable[[], R]]]
 """Starts work on items. Each function gives one's result; dropping it unasked cancels that work."""
 
 _MASK = 2**64 - 1
@@ -43,7 +41,7 @@ class Round:
 class Cluster(Protocol):
     """Other processes that can take on a fit's work."""
 
-    def send(self, work: "Callable[[T, Context], R]") -> Start[T, R]:
+    def send[T, R](self, work: Callable[[T, Context], R]) -> Start[T, R]:
         """Copy `work`, and all that it refers to, once to each process that comes to run it."""
 
     def is_abandoned(self) -> bool:
@@ -100,7 +98,7 @@ class Context:
 
         return stream
 
-    def child(self, place: int, threads: int | None = None) -> "Context":
+    def child(self, place: int, threads: int | None = None) -> Context:
         """The context of a member. Its seed depends on its place, never on its thread."""
         mixed = (self.seed + (place + 1) * 0x9E3779B97F4A7C15) & _MASK  # SplitMix64
         mixed = ((mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9) & _MASK
@@ -109,7 +107,7 @@ class Context:
         threads = threads or self.threads
         return Context(seed=seed, threads=threads, cluster=self.cluster, cancelled=self._cancelled)
 
-    def until(self, condition: Callable[[], bool]) -> "Context":
+    def until(self, condition: Callable[[], bool]) -> Context:
         """This context, cancelled once `condition` holds. Its failures do not cancel this one."""
         return attrs.evolve(self, cancelled=_Cancellation(self._cancelled.is_set, condition))
 
@@ -126,13 +124,13 @@ class Context:
             if self.progress:
                 self.progress(index + 1, total)
 
-    def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    def map[T, R](self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """`work` on each item, in order, on this context's threads."""
         if self.threads == 1 or len(items) == 1:
             return [work(item) for item in items]
         return map_in_threads(work, items, self.threads, self._cancelled.set)
 
-    def map_members(self, fit: "Callable[[int, Context], R]", total: int) -> list[R]:
+    def map_members[R](self, fit: Callable[[int, Context], R], total: int) -> list[R]:
         """Fit independent members side by side, sharing out the threads and reporting progress."""
         threads_each = max(1, self.threads // max(1, total))
         finished: list[int] = []
@@ -147,9 +145,9 @@ class Context:
 
         return self.map(fit_member, range(total))
 
-    def spread_members(
+    def spread_members[T](
         self,
-        fit: "Callable[[int, Context], T]",
+        fit: Callable[[int, Context], T],
         total: int,
         receive: Callable[[int, T], Any] = lambda place, member: member,
     ) -> list[Any]:
@@ -164,13 +162,13 @@ class Context:
         results = start(range(total), self)[::-1]  # popped, so that each is freed once received
         return [receive(place, results.pop()()) for place in self.rounds(total)]
 
-    def send(self, work: "Callable[[T, Context], R]") -> Start[T, R]:
+    def send[T, R](self, work: Callable[[T, Context], R]) -> Start[T, R]:
         """`work` on the cluster. Without one, an item is done here when its result is asked for."""
         if self.cluster:
             return self.cluster.send(work)
         return lambda items, context: [functools.partial(work, item, context) for item in items]
 
-    def map_rows(self, work: Callable[[slice], R], n_rows: int, block: int = 2**15) -> list[R]:
+    def map_rows[R](self, work: Callable[[slice], R], n_rows: int, block: int = 2**15) -> list[R]:
         """`work` on blocks of rows that fit the cache. The blocks do not depend on the threads."""
         starts = range(0, max(n_rows, 1), block)
         return self.map(work, [slice(first, min(first + block, n_rows)) for first in starts])

@@ -16,7 +16,7 @@ class SpecError(EnsembleKitError):
         self.problem = problem
         self.path = path
 
-    def under(self, parent: str) -> "SpecError":
+    def under(self, parent: str) -> SpecError:
         """The same error, as seen from the table that holds this one."""
         return SpecError(self.problem, f"{parent}.{self.path}" if self.path else parent)
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -11,8 +11,6 @@ from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.batched import BatchedMatrix, Rows
 from ensemblekit.context import Context
 from ensemblekit.share import WHOLE, Share
-
-T = TypeVar("T")
 
 
 @attrs.frozen
@@ -55,12 +53,12 @@ class Features:
         values = self.values
         return values if isinstance(values, np.ndarray) else cast(Array, values.toarray())
 
-    def take(self, rows: slice | Integers) -> "Features":
+    def take(self, rows: slice | Integers) -> Features:
         """Some of the rows: a view for a slice of dense values, otherwise a copy."""
         offset = None if self.offset is None else self.offset[rows]
         return Features(self.values[rows], self.columns, offset)
 
-    def only(self, places: Sequence[int]) -> "Features":
+    def only(self, places: Sequence[int]) -> Features:
         """Some of the columns. Dense ones are read only as their rows are taken."""
         columns = tuple(self.columns[place] for place in places)
         if self.is_sparse:
@@ -72,8 +70,8 @@ class Features:
 
         return Features(BatchedMatrix(wide.bounds, len(places), read), columns)
 
-    def map_blocks(
-        self, work: "Callable[[slice, Features], T]", block: int, context: Context
+    def map_blocks[T](
+        self, work: Callable[[slice, Features], T], block: int, context: Context
     ) -> list[T]:
         """`work(rows, their features)` on blocks of at most `block` rows. A batch is read once."""
         if not isinstance(self.values, BatchedMatrix):
@@ -103,7 +101,7 @@ class TrainingFeatures(Features):
     _used: set[Hashable] = attrs.field(factory=set, init=False, repr=False)
     _lock: Any = attrs.field(factory=threading.RLock, init=False, repr=False)
 
-    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def shared[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once per fit, such as bins. It must not depend on the labels."""
         with self._lock:
             if key not in self._shared:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 
@@ -23,7 +23,7 @@ from ensemblekit.targets import Labels, Task
 from ensemblekit.training.checkpoint import Checkpoint, CheckpointFile
 from ensemblekit.training.continuing import inherited_roles, prepare_like
 
-FilePath: TypeAlias = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 _ROLES = tuple(ROLE_NOUNS)
 _EXTRAS: dict[str, tuple[Extra, str]] = {

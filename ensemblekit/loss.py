@@ -69,7 +69,7 @@ class Loss(Part, ABC):
         """Whether this loss heeds an optional input, such as the groups."""
         return False
 
-    def settled(self, labels: Labels) -> "Loss":
+    def settled(self, labels: Labels) -> Loss:
         """This loss with the settings that depend on the data, such as a scale, filled in."""
         return self
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -51,7 +51,7 @@ class Standard:
     higher_is_better: bool = False
 
 
-AnyMetric: TypeAlias = Metric | Standard
+type AnyMetric = Metric | Standard
 
 
 def _mean(labels: Labels, values: Array) -> float:

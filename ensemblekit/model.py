@@ -97,7 +97,7 @@ class Model:
         """From `raw_predict`'s answer to `predict`'s. A tie goes to the first class."""
         if self.classes is None:
             return raw.ravel() if raw.shape[1] == 1 else raw
-        return self.classes[(raw > 0.5).view(np.int8) if self._is_multi_label else raw.argmax(1)]  # type: ignore[no-any-return]
+        return self.classes[(raw > 0.5).view(np.int8) if self._is_multi_label else raw.argmax(1)]
 
     def encode(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Features:
         """`X` as the predictor sees it."""

@@ -2,15 +2,13 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
+from typing import Any, ClassVar, Self, cast, dataclass_transform
 
 import attrs
 
 from ensemblekit.errors import PluginError, SpecError, suggest
 from ensemblekit.registry import name_of, registry
 from ensemblekit.support.annotations import annotations_of, conform
-
-P = TypeVar("P", bound="Part")
 
 MAX_SPEC_DEPTH = 32
 
@@ -104,7 +102,7 @@ class Part:
         """The table that builds an equal part, with defaults filled in."""
         return {"type": name_of(type(self)), **self.to_table()}
 
-    def parts(self) -> Iterator["Part"]:
+    def parts(self) -> Iterator[Part]:
         """This part and every part inside it."""
         return _parts_in(self)
 
@@ -195,7 +193,7 @@ def _with_checks(cls: type, fields: "list[attrs.Attribute[Any]]") -> "list[attrs
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(setting,))
-def part(name: str | None = None) -> Callable[[type[P]], type[P]]:
+def part[P: Part](name: str | None = None) -> Callable[[type[P]], type[P]]:
     """Turn a class's annotated attributes into checked settings. A shared base has no `name`."""
     if not isinstance(name, str | None):
         raise PluginError('@ek.part needs the name for specs: write @ek.part("name")')

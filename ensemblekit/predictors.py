@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import attrs
 import numpy as np
@@ -12,8 +12,6 @@ from ensemblekit.branches import Branch
 from ensemblekit.context import Context
 from ensemblekit.errors import EnsembleKitError
 from ensemblekit.features import Column, Features
-
-F = TypeVar("F", bound="Fitted")
 
 _BLOCK_ROWS = 2**14
 _BLOCK_CELLS = 2**21
@@ -37,7 +35,7 @@ class Fitted:
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(attrs.field,))
-def fitted(name: str) -> Callable[[type[F]], type[F]]:
+def fitted[F: Fitted](name: str) -> Callable[[type[F]], type[F]]:
     """Turn a class's annotated attributes into frozen fields, saved under `name`."""
 
     def define(cls: type[F]) -> type[F]:
@@ -80,7 +78,7 @@ class Predictor(Fitted, ABC):
             'this model has no intervals; fit its learner inside type = "conformal"'
         )
 
-    def inner(self) -> Sequence["Predictor"]:
+    def inner(self) -> Sequence[Predictor]:
         """An ensemble's members."""
         return ()
 
@@ -120,7 +118,7 @@ class Predictor(Fitted, ABC):
 
     @classmethod
     def summed(
-        cls, members: Sequence["Predictor"], first_columns: Sequence[int], start: Floats
+        cls, members: Sequence[Predictor], first_columns: Sequence[int], start: Floats
     ) -> Callable[[Features], Floats]:
         """A function that adds each member's prediction to `start`, from its first column on.
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from ensemblekit.targets import Labels, Objective, Target, Task
 if TYPE_CHECKING:
     from ensemblekit.loss import Loss
 
-Extra: TypeAlias = Literal["validation", "offset", "exposure", "groups", "penalty"]
+type Extra = Literal["validation", "offset", "exposure", "groups", "penalty"]
 
 
 class Learner(Part, ABC):

@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable
 from importlib import metadata
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 import pluggy
@@ -14,7 +14,6 @@ from ensemblekit.errors import EnsembleKitWarning, PluginError, SpecError, sugge
 
 PROJECT = "ensemblekit"
 
-C = TypeVar("C", bound=type)
 
 hookimpl = pluggy.HookimplMarker(PROJECT)
 
@@ -165,7 +164,7 @@ def registry() -> Registry:
     return found
 
 
-def register(cls: C) -> C:
+def register[C: type](cls: C) -> C:
     """Make a class known to specs and model files without packaging it. Works as a decorator."""
     registry().add(cls)
     return cls

@@ -7,15 +7,12 @@ Each runs the same code on its own run of rows. Whatever depends on all rows goe
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 import attrs
 import numpy as np
 
 from ensemblekit.arrays import Array, Floats, Integers
-
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 @attrs.frozen(eq=False)
@@ -40,7 +37,7 @@ class Share:
         """How many rows the whole table has, of which this process has `n_own`."""
         return n_own if self.n_rows_in_all is None else self.n_rows_in_all
 
-    def combine(self, value: T, join: Callable[[T, T], T]) -> T:
+    def combine[T](self, value: T, join: Callable[[T, T], T]) -> T:
         """All processes' values, joined in row order. `join` must be associative and importable."""
         return value if self._exchange is None else cast(T, self._exchange(value, join))
 
@@ -48,7 +45,7 @@ class Share:
         """All processes' arrays, end to end. It is for samples, as each process gets the whole."""
         return self.combine(array, _end_to_end)
 
-    def before(self, counts: Integers) -> tuple[Integers, Integers]:
+    def before(self, counts: Array) -> tuple[Array, Array]:
         """The sum of the earlier processes' counts, and the sum of all."""
         each = self.concatenate(np.append(counts, self.first_row)[None])
         return each[each[:, -1] < self.first_row, :-1].sum(axis=0), each[:, :-1].sum(axis=0)
@@ -107,7 +104,7 @@ class Share:
         return grids
 
 
-def heeds_share(method: F) -> F:
+def heeds_share[F: Callable[..., Any]](method: F) -> F:
     """Marks a part's method as right on a share of the rows. An override is not marked."""
     method.heeds_share = True  # type: ignore[attr-defined]
     return method

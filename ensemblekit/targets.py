@@ -4,7 +4,7 @@ A target covers every row of the features. A row of weight zero is outside the s
 have no effect on the fit. That is how members see different rows of one shared table.
 """
 
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import attrs
 import numpy as np
@@ -13,7 +13,7 @@ from ensemblekit.arrays import Array, Floats, Integers
 from ensemblekit.features import Features
 from ensemblekit.share import WHOLE, Share
 
-Task: TypeAlias = Literal["classification", "regression"]
+type Task = Literal["classification", "regression"]
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -32,7 +32,7 @@ class Target:
     def n_rows(self) -> int:
         raise NotImplementedError
 
-    def as_labels(self) -> "Labels":
+    def as_labels(self) -> Labels:
         """This target for a learner that knows only labels."""
         raise NotImplementedError
 
@@ -68,7 +68,7 @@ class Labels(Target):
     n_classes: int | None = None
     classes: tuple[bool | int | float | str, ...] | None = None
     offset: Floats | None = None
-    validation: "tuple[Features, Labels] | None" = None
+    validation: tuple[Features, Labels] | None = None
     share: Share = WHOLE
 
     @property
@@ -84,7 +84,7 @@ class Labels(Target):
         """How many columns a prediction of these labels has."""
         return int(self.y.shape[1]) if self.y.ndim == 2 else self.n_classes or 1
 
-    def as_labels(self) -> "Labels":
+    def as_labels(self) -> Labels:
         return self
 
     def as_matrix(self) -> Floats:
@@ -93,7 +93,7 @@ class Labels(Target):
             return self.y.reshape(self.n_rows, -1)
         return np.asarray(self.y[:, None] == np.arange(self.n_classes), dtype=np.float64)
 
-    def take(self, rows: slice | Integers) -> "Labels":
+    def take(self, rows: slice | Integers) -> Labels:
         """Some of the rows."""
         per_row = ("y", "weights", "repeats", "groups", "offset")
         given = {name: held for name in per_row if (held := getattr(self, name)) is not None}
@@ -146,7 +146,7 @@ class Objective(Target):
     def n_rows(self) -> int:
         return len(self.gradients)
 
-    def column(self, column: int) -> "Objective":
+    def column(self, column: int) -> Objective:
         """One score's part of a round's (n, k) derivatives."""
         hessians = None if self.hessians is None else self.hessians[:, column]
         return attrs.evolve(self, gradients=self.gradients[:, column], hessians=hessians)

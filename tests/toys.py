@@ -46,7 +46,7 @@ class Box(ek.Fitted):
     values: ek.Floats
     codes: ek.Integers | None = None
     rate: float = 0.5
-    inside: tuple["Box", ...] = ()
+    inside: tuple[Box, ...] = ()
     notes: dict[str, Any] | None = None
 
 

@@ -1,16 +1,14 @@
 """Going through a command's data a batch at a time, here or on a cluster."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from ensemblekit.files.reading import DataFile, FileBatch
 from ensemblekit.model import Model
 from ensemblekit.tables.parquet import parquet_files
 
-R = TypeVar("R")
 
-
-def map_batches(
+def map_batches[R](
     client: Any, work: Callable[[FileBatch], R], data: DataFile, *models: Model
 ) -> Iterator[R]:
     """`work`, which uses `models`, on the batches of a file, a folder or a pattern."""

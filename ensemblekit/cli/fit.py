@@ -140,7 +140,7 @@ def _rows(job: _Job, holdout: float | None) -> tuple[Dataset, Dataset | None, Ta
     """The rows to fit and any to hold out, and the task if it is known by now."""
     table, spec, earlier, fitting = _table_of(job.data), job.spec, job.earlier, job.fitting
     task = stated_task(spec.learner, fitting["task"] or spec.data.task)
-    roles = {role: fitting[role] for role in get_args(Role)}
+    roles = {role: fitting[role] for role in get_args(Role.__value__)}
     columns = {name: fitting[name] for name in ("categorical", "ignore")}
     rows = training_data(table, roles, spec.data, earlier, **columns)
     if holdout is None:

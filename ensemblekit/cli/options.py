@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, cast
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -48,7 +48,7 @@ Cluster = Annotated[
     ),
 ]
 
-Command: TypeAlias = Callable[..., None]
+type Command = Callable[..., None]
 
 
 def option_group(name: str, read: Callable[..., Any]) -> Callable[[Command], Command]:

@@ -3,7 +3,7 @@
 import collections
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client
 
@@ -15,12 +15,10 @@ from ensemblekit.files.reading import DataFile, FileBatch
 from ensemblekit.model import Model
 from ensemblekit.tables.parquet import parquet_files
 
-R = TypeVar("R")
-
 _TASKS_AHEAD_PER_THREAD = 2
 
 
-def map_batches(
+def map_batches[R](
     client: Client, work: Callable[[FileBatch], R], file: DataFile, *models: Model
 ) -> Iterator[R]:
     """`work` on each batch of the data, in order. Few results wait for the caller at a time."""

@@ -10,7 +10,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, Future
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 from dask import is_dask_collection
@@ -24,14 +24,12 @@ from ensemblekit.dask.workers import ClusterError
 from ensemblekit.model import thread_count
 from ensemblekit.support.threads import start
 
-R = TypeVar("R")
-
 _ATTEMPTS = 4
 _SECONDS_BETWEEN_REPORTS = 0.1
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.03
 
 
-def lead(
+def lead[R](
     client: Client,
     workers: dict[str, int],
     work: Callable[..., R],

@@ -20,7 +20,7 @@ from ensemblekit.registry import Entry, name_of, registry
 
 _LEAST_UNCOPIED_BYTES = 2**16
 
-_HERE: "weakref.WeakValueDictionary[str, Parcel]" = weakref.WeakValueDictionary()
+_HERE: weakref.WeakValueDictionary[str, Parcel] = weakref.WeakValueDictionary()
 
 
 class Parcel:
@@ -39,7 +39,7 @@ class Parcel:
     def __sizeof__(self) -> int:
         return sum(map(len, self._frames)) + sum(it.__sizeof__() for it in self._enclosed)
 
-    def enclosing(self, *apart: Any) -> "Parcel":
+    def enclosing(self, *apart: Any) -> Parcel:
         """This parcel with the values that were set apart from it, or with their parcels."""
         name = f"{self._name} whole"
         return _HERE.get(name) or Parcel(name, self._frames, apart)

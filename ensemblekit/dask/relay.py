@@ -10,12 +10,10 @@ import pickle
 import queue
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from distributed import Worker
 from distributed.protocol import to_serialize
-
-T = TypeVar("T")
 
 FAN_IN = 8
 _POLL_SECONDS = 0.2
@@ -55,7 +53,7 @@ class Relay:
         self._is_closed = False
         worker.handlers[name] = self._receive
 
-    def exchange(self, value: T, join: Callable[[T, T], T]) -> T:
+    def exchange[T](self, value: T, join: Callable[[T, T], T]) -> T:
         """All workers' values, joined. It blocks, so the worker's event loop must not call it."""
         replies = []
         for inbox in self._inboxes.values():
@@ -83,7 +81,7 @@ class Relay:
         self.close()
         self._worker.handlers.pop(self._name, None)
 
-    def _wait(self, get: Callable[..., T]) -> T:
+    def _wait[T](self, get: Callable[..., T]) -> T:
         while not self._is_closed and self._worker.status.name not in ("closing", "closed"):
             with contextlib.suppress(queue.Empty, TimeoutError):
                 return get(timeout=_POLL_SECONDS)
@@ -110,6 +108,6 @@ def _message(pickled: bytes) -> Any:
     return to_serialize(memoryview(pickled))  # unlike bytes, it is not copied on arrival
 
 
-def _answer(reply: "Future[bytes | None]", joined: bytes | None) -> None:
+def _answer(reply: Future[bytes | None], joined: bytes | None) -> None:
     with contextlib.suppress(InvalidStateError):  # it was answered or given up before
         reply.set_result(joined)

@@ -73,5 +73,5 @@ def tune(
 
 def _check_rows(X: Any, y: Any, keywords: Mapping[str, Any]) -> None:
     refuse_unmatched_rows(
-        {"X": X} | {role: keywords.get(role) for role in get_args(Role)} | {"y": y}
+        {"X": X} | {role: keywords.get(role) for role in get_args(Role.__value__)} | {"y": y}
     )

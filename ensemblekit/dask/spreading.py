@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client, Future
 
@@ -16,9 +16,6 @@ from ensemblekit.dask.parcels import Parcel, Registrations, pack
 from ensemblekit.dask.tasks import Outcome, cancellation
 from ensemblekit.features import TrainingFeatures
 from ensemblekit.protocols import Learner
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _BATCHES_PER_THREAD = 4  # enough to even out the load
 _LARGEST_BATCH = 32  # its results are held together, and lost together with a worker
@@ -42,7 +39,7 @@ class Workers:
         turns = range(max(threads.values()))
         self._slots = [at for turn in turns for at, count in threads.items() if turn < count]
 
-    def send(self, work: Callable[[T, Context], R]) -> Start[T, R]:
+    def send[T, R](self, work: Callable[[T, Context], R]) -> Start[T, R]:
         parcel, apart = pack((work, Registrations()), _lasts_the_fit)
         shipment = self._ship(parcel, [*map(self._ship_once, apart)])
         return functools.partial(self._start, shipment)
@@ -51,18 +48,18 @@ class Workers:
         """Cancel whatever still waits or runs."""
         self._client.cancel([shipment.source for shipment in self._shipments])
 
-    def _ship_once(self, value: Any) -> "_Shipment":
+    def _ship_once(self, value: Any) -> _Shipment:
         with self._lock:
             if id(value) not in self._lasting:
                 self._lasting[id(value)] = value, self._ship(pack(value)[0], [])
             return self._lasting[id(value)][1]
 
-    def _ship(self, parcel: Parcel, enclosed: list["_Shipment"]) -> "_Shipment":
+    def _ship(self, parcel: Parcel, enclosed: list[_Shipment]) -> _Shipment:
         self._shipments.add(shipment := _Shipment(self._client, parcel, enclosed))
         return shipment
 
     def _start(
-        self, shipment: "_Shipment", items: Sequence[Any], context: Context
+        self, shipment: _Shipment, items: Sequence[Any], context: Context
     ) -> list[Callable[[], Any]]:
         size = min(max(1, len(items) // (len(self._slots) * _BATCHES_PER_THREAD)), _LARGEST_BATCH)
         firsts = range(0, len(items), size)
@@ -87,7 +84,7 @@ class Workers:
 class _Shipment:
     """Each worker holds the parcel under a key of its own, as Dask prunes a key's idle copies."""
 
-    def __init__(self, client: Client, parcel: Parcel, enclosed: list["_Shipment"]) -> None:
+    def __init__(self, client: Client, parcel: Parcel, enclosed: list[_Shipment]) -> None:
         self._client, self._enclosed = client, enclosed
         self.source = client.scatter(parcel, hash=False)
         self._copies: dict[str, Future] = {}
@@ -138,5 +135,5 @@ def is_done(future: Future, within: float) -> bool:
     return bool(future.done())
 
 
-def _result(outcomes: Callable[[], list[Outcome[R]]], place: int) -> R:
+def _result[R](outcomes: Callable[[], list[Outcome[R]]], place: int) -> R:
     return outcomes()[place].result()

@@ -3,14 +3,12 @@
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import attrs
 from distributed import get_worker
 
 from ensemblekit.errors import EnsembleKitError, EnsembleKitWarning
-
-R = TypeVar("R")
 
 _HEARD: ContextVar[list[Warning | str] | None] = ContextVar("heard", default=None)
 
@@ -23,14 +21,14 @@ def cancellation() -> Callable[[], bool]:
 
 
 @attrs.frozen
-class Outcome(Generic[R]):
+class Outcome[R]:
     """What a call returned, or the user's mistake that it raised, and what it warned of."""
 
     value: R | EnsembleKitError
     warned: list[Warning | str]
 
     @classmethod
-    def of(cls, work: Callable[..., R], *arguments: Any) -> "Outcome[R]":
+    def of(cls, work: Callable[..., R], *arguments: Any) -> Outcome[R]:
         _listen()
         heard: list[Warning | str] = []
         token = _HEARD.set(heard)

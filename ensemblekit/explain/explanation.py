@@ -33,13 +33,13 @@ class Explanation:
     """Which of "rows", "columns" and "outputs" `values` has, in that order."""
 
     def __repr__(self) -> str:
-        sizes = ", ".join(map("{} {}".format, np.shape(self.values), self.axes))
+        sizes = ", ".join(map("{} {}".format, np.shape(self.values), self.axes, strict=False))
         return f"<Explanation of the {self.scale}: {sizes}, {self.method}>"
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, key: Any) -> "Explanation":
+    def __getitem__(self, key: Any) -> Explanation:
         keys = list(key) if isinstance(key, tuple) else [key]
         if gaps := [at for at, it in enumerate(keys) if it is ...]:
             keys[gaps[0] : gaps[0] + 1] = [slice(None)] * (len(self.axes) - len(keys) + 1)
@@ -50,7 +50,7 @@ class Explanation:
             chosen = chosen._along(axis, it)
         return chosen
 
-    def _along(self, axis: str, key: Any) -> "Explanation":
+    def _along(self, axis: str, key: Any) -> Explanation:
         changes: dict[str, Any] = {}
         if field := {"columns": "feature_names", "outputs": "output_names"}.get(axis):
             key = _positions(key, names := getattr(self, field), axis)

@@ -1,7 +1,7 @@
 """From the predictor's numbers back to the user's terms: their cells, outputs and scale."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ensemblekit.tables.values import Values, is_missing
 if TYPE_CHECKING:
     from ensemblekit.model import Model
 
-Scale: TypeAlias = Literal["prediction", "probability", "score"]
+type Scale = Literal["prediction", "probability", "score"]
 
 
 def scale_of(schema: Schema) -> Scale:

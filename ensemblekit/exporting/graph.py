@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
@@ -11,15 +11,15 @@ from ensemblekit.arrays import Array
 from ensemblekit.errors import EnsembleKitError
 from ensemblekit.registry import own_version
 
-Converters: TypeAlias = Mapping[Callable[..., Any], Callable[..., "Tensor"]]
+type Converters = Mapping[Callable[..., Any], Callable[..., Tensor]]
 
 _ML = "ai.onnx.ml"
 _OPSETS = {"": 21, _ML: 5}  # the first whose trees give doubles
 _MAX_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the inputs and outputs
 
 
-def _operator(name: str, reflected: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
-    def apply(tensor: "Tensor", other: Any) -> "Tensor":
+def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
+    def apply(tensor: Tensor, other: Any) -> Tensor:
         operands = tensor, other if isinstance(other, Tensor) else np.asarray(other, np.float64)
         return tensor.graph.op(name, *(operands[::-1] if reflected else operands))
 
@@ -30,7 +30,7 @@ def _operator(name: str, reflected: bool = False) -> Callable[["Tensor", Any], "
 class Tensor:
     """A value in a graph. Doubles take `+ - * / < <= > >=`, and broadcast as arrays do."""
 
-    graph: "Graph"
+    graph: Graph
     name: str
     onnx_type: Any
 
@@ -43,7 +43,7 @@ class Tensor:
     __gt__, __ge__ = _operator("Greater"), _operator("GreaterOrEqual")
     equals = _operator("Equal")
 
-    def __neg__(self) -> "Tensor":
+    def __neg__(self) -> Tensor:
         return self.graph.op("Neg", self)
 
     def __bool__(self) -> bool:
@@ -54,13 +54,13 @@ class Tensor:
         """The length of the last axis."""
         return int(self.onnx_type.tensor_type.shape.dim[-1].dim_value)
 
-    def columns(self, places: Sequence[int] | Array) -> "Tensor":
+    def columns(self, places: Sequence[int] | Array) -> Tensor:
         return self.graph.op("Gather", self, np.asarray(places, np.int64), axis=-1)
 
-    def clip(self, low: float, high: float) -> "Tensor":
+    def clip(self, low: float, high: float) -> Tensor:
         return self.graph.op("Clip", self, float(low), float(high))
 
-    def astype(self, dtype: type) -> "Tensor":
+    def astype(self, dtype: type) -> Tensor:
         return self.graph.op("Cast", self, to=_element_type(dtype))
 
 

@@ -226,7 +226,7 @@ def read_table(
     batch = DataFile(path, TextFormat(**text_format)).read()
     table, data = batch.table, Dataset.of(batch.table, {}, categorical=categorical, ignore=ignore)
 
-    def typed(name: str) -> pl.Series:
+    def typed(name: str) -> "pl.Series":
         kind: Kind | None = "category" if name in data.categorical else None
         is_parquet = table.lines is None
         series = batch.cells[name] if is_parquet else _series(table.column(name, kind))

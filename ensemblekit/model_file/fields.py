@@ -3,7 +3,7 @@
 import functools
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import attrs
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from ensemblekit.errors import ModelFileError
 from ensemblekit.support.annotations import alternatives, annotations_of
 
-Check: TypeAlias = Callable[[Any], bool]
+type Check = Callable[[Any], bool]
 
 
 def _stored_fields(cls: Any) -> dict[str, tuple[str, Check]]:
@@ -41,11 +41,11 @@ def checked_arguments(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check_for(annotation: Any) -> Check:
-    annotation = _unaliased(annotation)
-    origin, arguments = get_origin(annotation), get_args(annotation)
     if len(choices := alternatives(annotation)) > 1:
         checks = [_check_for(choice) for choice in choices]
         return lambda value: any(check(value) for check in checks)
+    annotation = choices[0]
+    origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Literal:
         return lambda value: isinstance(value, str | int | None) and value in arguments
     if origin is np.ndarray:
@@ -62,14 +62,6 @@ def _check_for(annotation: Any) -> Check:
         return lambda _: True
     kinds = (float, int) if kind is float else kind
     return lambda value: isinstance(value.item() if isinstance(value, np.generic) else value, kinds)
-
-
-def _unaliased(annotation: Any) -> Any:
-    """See through `type X = ...`, which is how newer versions of NumPy define NDArray."""
-    value = getattr(annotation, "__value__", None)
-    if value is None:
-        return annotation
-    return value[get_args(annotation)] if get_args(annotation) else value
 
 
 def _array_check(scalar: Any = Any) -> Check:

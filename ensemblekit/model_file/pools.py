@@ -28,7 +28,7 @@ class Pool:
     arrays: list[Array] = attrs.Factory(list)
 
     @classmethod
-    def numbered(cls, number: int, dtype: np.dtype[Any]) -> "Pool":
+    def numbered(cls, number: int, dtype: np.dtype[Any]) -> Pool:
         if not _is_storable(dtype):
             raise ModelFileError(f"an array of {dtype} cannot be stored; use numbers or str")
         return cls(f"{number}{_ALIGNED if dtype.isalignedstruct else '.npy'}", dtype)
@@ -74,5 +74,5 @@ def _refuse_impossible_items(pool: Array) -> None:
         _refuse_impossible_items(pool[field])
     if pool.dtype.kind in "bU":
         unit, largest = (np.uint8, 1) if pool.dtype.kind == "b" else (np.uint32, sys.maxunicode)
-        if np.ascontiguousarray(pool).view(unit).max(initial=0) > largest:
+        if np.ascontiguousarray(pool).view(unit).max(initial=0).item() > largest:
             raise ValueError(f"an array holds a value that is no {pool.dtype}")

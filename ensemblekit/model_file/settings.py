@@ -23,7 +23,7 @@ def _completed(value: Any, annotation: Any) -> Any:
         if isinstance(value, list) and origin in (tuple, list, Sequence):
             is_record = len(inner) == len(value) and ... not in inner
             kinds = inner if is_record else inner[:1] * len(value)
-            return [*map(_completed, value, kinds)]
+            return [*map(_completed, value, kinds, strict=True)]
         if isinstance(value, dict) and origin in (dict, Mapping):
             return {key: _completed(item, inner[1]) for key, item in value.items()}
         if isinstance(value, str | dict) and isinstance(choice, type) and issubclass(choice, Part):

@@ -28,7 +28,7 @@ class Scored:
     predictions: Floats
 
     @classmethod
-    def of(cls, model: Model, X: Any, y: Any, roles: Mapping[str, Any]) -> "Scored":
+    def of(cls, model: Model, X: Any, y: Any, roles: Mapping[str, Any]) -> Scored:
         if isinstance(X, Scored):
             return X
         for role in roles.keys() - _ROLES:
@@ -42,7 +42,7 @@ class Scored:
         counted = np.flatnonzero(labels.row_weights())
         return whole if len(counted) == labels.n_rows else whole._take(counted)
 
-    def sample(self, n_rows: int, seed: int = 0) -> "Scored":
+    def sample(self, n_rows: int, seed: int = 0) -> Scored:
         """About `n_rows` at most, drawn at random. Groups that a loss compares stay whole."""
         total, groups, rng = self.labels.n_rows, self.labels.groups, np.random.default_rng(seed)
         if total <= n_rows:
@@ -52,7 +52,7 @@ class Scored:
         turn = rng.permutation(units.max() + 1)[units]
         return self._take(np.flatnonzero(turn <= np.partition(turn, n_rows - 1)[n_rows - 1]))
 
-    def _take(self, rows: Integers) -> "Scored":
+    def _take(self, rows: Integers) -> Scored:
         data, features = self.data.take(rows), self.features.take(rows)
         return Scored(self.model, data, features, self.labels.take(rows), self.predictions[rows])
 

@@ -41,7 +41,7 @@ class History(NamedTuple):
     save: Callable[[str, list[Trial]], None]
 
     @classmethod
-    def in_file(cls, path: str | os.PathLike[str]) -> "History":
+    def in_file(cls, path: str | os.PathLike[str]) -> History:
         searches: dict[str, Any] = {}
 
         def load(digest: str) -> list[Trial]:
@@ -66,7 +66,7 @@ def _read(path: Path, searches: dict[str, Any], digest: str) -> list[Trial]:
             Trial(**{name: conform(value, kinds[name]) for name, value in saved.items()})
             for saved in searches.get(digest, ())
         ]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         raise DataError(
             f"{path} is no history of trials, or is damaged; name another file, or delete it"
         ) from None

@@ -10,7 +10,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 
@@ -23,8 +23,8 @@ from ensemblekit.selection.scoring import Scorer, deciding_metric, higher_is_bet
 from ensemblekit.selection.space import Space
 from ensemblekit.training.checkpoint import fingerprint
 
-Settings: TypeAlias = dict[str, Any]
-Measured: TypeAlias = tuple[dict[str, float], float]
+type Settings = dict[str, Any]
+type Measured = tuple[dict[str, float], float]
 """A trial's scores on one fold, and the seconds that they took."""
 
 

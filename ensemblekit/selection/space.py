@@ -63,7 +63,7 @@ class Space:
     ranges: dict[str, Range]
 
     @classmethod
-    def of(cls, learner: Learner, search: Any, fixed: Iterable[str] = ()) -> "Space":
+    def of(cls, learner: Learner, search: Any, fixed: Iterable[str] = ()) -> Space:
         """The settings in `fixed` were just given a value, which no trial may replace."""
         fixed = {path.removeprefix("model.") for path in fixed}
         usual = {path: entry for path, entry in _usual(learner, "") if path not in fixed}

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -19,11 +19,9 @@ from ensemblekit.specs import Spec
 from ensemblekit.tables.table import Table
 from ensemblekit.targets import Task
 
-C = TypeVar("C", bound=type)
-
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
-def arguments(cls: C) -> C:
+def arguments[C: type](cls: C) -> C:
     """Make a class's annotated attributes, and its bases', the arguments of its constructor."""
     dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
     return cls

@@ -5,7 +5,7 @@ import math
 import re
 import sys
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal
 
 from sklearn.base import BaseEstimator, clone
 from sklearn.tree import BaseDecisionTree
@@ -19,7 +19,7 @@ from ensemblekit.specs import Spec, load_spec, read_spec
 from ensemblekit.support.annotations import conform_at
 from ensemblekit.tables.table import Table
 
-MaxFeatures: TypeAlias = int | float | Literal["sqrt", "log2"] | None
+type MaxFeatures = int | float | Literal["sqrt", "log2"] | None
 
 _CRITERIA = {
     "gini": "squared",

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self
 
 import attrs
 import numpy as np
@@ -28,8 +28,8 @@ from ensemblekit.sklearn.xgb_metrics import (
 from ensemblekit.support.annotations import conform_at
 from ensemblekit.tables.table import Table
 
-Rounds: TypeAlias = tuple[int, int] | None
-NumberObjective: TypeAlias = Literal[
+type Rounds = tuple[int, int] | None
+type NumberObjective = Literal[
     "reg:squarederror",
     "reg:linear",
     "reg:absoluteerror",

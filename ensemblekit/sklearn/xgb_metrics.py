@@ -1,7 +1,7 @@
 """XGBoost's `eval_metric` names, and its record of each evaluation set's scores."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from sklearn.metrics import average_precision_score
@@ -12,9 +12,9 @@ from ensemblekit.model import Model
 from ensemblekit.parts import part
 from ensemblekit.targets import Labels
 
-ClassMetric: TypeAlias = Literal["logloss", "mlogloss", "error", "merror", "auc", "aucpr"]
-NumberMetric: TypeAlias = Literal["rmse", "mae", "mape", "rmsle"]
-History: TypeAlias = dict[str, list[float]]
+type ClassMetric = Literal["logloss", "mlogloss", "error", "merror", "auc", "aucpr"]
+type NumberMetric = Literal["rmse", "mae", "mape", "rmsle"]
+type History = dict[str, list[float]]
 
 
 @part()
@@ -87,4 +87,4 @@ def print_histories(results: dict[str, History], every: int) -> None:
     titles = [f"{name}-{metric}" for name in results for metric in results[name]]
     rounds = zip(*(scores for held in results.values() for scores in held.values()), strict=True)
     for index, scores in list(enumerate(rounds))[::every]:
-        print(f"[{index}]", *map("{}:{:.5f}".format, titles, scores), sep="\t")
+        print(f"[{index}]", *map("{}:{:.5f}".format, titles, scores, strict=True), sep="\t")

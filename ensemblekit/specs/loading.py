@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from ensemblekit.errors import EnsembleKitWarning, SpecError, suggest
 from ensemblekit.parts import Part, part, refuse_deep_nesting, setting
@@ -17,7 +17,7 @@ from ensemblekit.specs.toml import read_toml
 from ensemblekit.support.annotations import conform
 from ensemblekit.targets import Task
 
-Source: TypeAlias = Learner | str | os.PathLike[str] | Mapping[str, Any]
+type Source = Learner | str | os.PathLike[str] | Mapping[str, Any]
 
 
 @part()

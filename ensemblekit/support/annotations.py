@@ -29,8 +29,12 @@ annotations_of: Callable[[type], dict[str, Any]] = functools.cache(typing.get_ty
 
 
 def alternatives(annotation: Any) -> tuple[Any, ...]:
-    is_union = get_origin(annotation) in (typing.Union, types.UnionType)
-    return get_args(annotation) if is_union else (annotation,)
+    """The members of a union, or else the annotation alone. Aliases give way to their values."""
+    if (value := getattr(annotation, "__value__", None)) is not None:
+        return alternatives(value[get_args(annotation)] if get_args(annotation) else value)
+    if isinstance(annotation, types.UnionType):
+        return tuple(it for member in get_args(annotation) for it in alternatives(member))
+    return (annotation,)
 
 
 def conform(value: Any, annotation: Any) -> Any:

@@ -7,10 +7,6 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 MAX_THREADS = 256
 
@@ -35,12 +31,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def start(work: Callable[..., R], *arguments: object) -> Future[R]:
+def start[R](work: Callable[..., R], *arguments: object) -> Future[R]:
     """Call `work` on another thread."""
     return _pool().submit(work, *arguments)
 
 
-def map_in_threads(
+def map_in_threads[T, R](
     work: Callable[[T], R], items: Sequence[T], threads: int, on_failure: Callable[[], None]
 ) -> list[R]:
     """`work` on each item, in order. The caller takes part, so nested calls cannot deadlock."""

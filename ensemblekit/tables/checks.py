@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _MOST_DOUBTFUL_VALUES = 30
 _MOST_TYPED_CLASSES = 30
 _TINY_TARGET, _HUGE_TARGET = 1e-120, 1e120
 
-_Faults: TypeAlias = tuple[int, int, str, str]
+type _Faults = tuple[int, int, str, str]
 """How many rows are wrong, of how many, and the first one's problem and place."""
 
 

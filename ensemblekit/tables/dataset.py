@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -13,8 +13,8 @@ from ensemblekit.share import Share
 from ensemblekit.tables.sources import as_table
 from ensemblekit.tables.table import Table
 
-Role: TypeAlias = Literal["y", "sample_weight", "offset", "exposure", "group"]
-ColumnNames: TypeAlias = str | int | Iterable[str | int]
+type Role = Literal["y", "sample_weight", "offset", "exposure", "group"]
+type ColumnNames = str | int | Iterable[str | int]
 
 ROLE_NOUNS: dict[Role, str] = {
     "y": "target",
@@ -57,7 +57,7 @@ class Dataset:
         categorical: ColumnNames = (),
         ignore: ColumnNames = (),
         source: str = "X",
-    ) -> "Dataset":
+    ) -> Dataset:
         """`roles` holds, for each role, None, a column's name, or a value per row."""
         table = as_table(X, source)
         given = {role: _given(role, it, table) for role, it in roles.items() if it is not None}
@@ -80,15 +80,15 @@ class Dataset:
         taken = {name for role in self.given for name in self.names(role)}
         return [name for name in self.table.names if name not in taken]
 
-    def without(self, role: Role) -> "Dataset":
+    def without(self, role: Role) -> Dataset:
         """The same data with nothing in this role. Its columns do not become features."""
         given = {other: held for other, held in self.given.items() if other != role}
         return attrs.evolve(self, given=given, ignore=self.ignore + self.names(role))
 
-    def take(self, rows: Integers) -> "Dataset":
+    def take(self, rows: Integers) -> Dataset:
         return self._with_tables(lambda table: table.take(rows))
 
-    def on(self, share: Share) -> "Dataset":
+    def on(self, share: Share) -> Dataset:
         """These rows as one process's share of a fit."""
         if share.is_whole:
             return self
@@ -98,7 +98,7 @@ class Dataset:
             lambda it: attrs.evolve(it, share=share, first_row=share.first_row)
         )
 
-    def _with_tables(self, change: Callable[[Table], Table]) -> "Dataset":
+    def _with_tables(self, change: Callable[[Table], Table]) -> Dataset:
         table = change(self.table)
         given = {
             role: attrs.evolve(held, table=table if held.by_name else change(held.table))

@@ -14,18 +14,18 @@ class Form(NamedTuple):
     """How a column is held. Without a `dtype` it is coded. One that is not filled has only gaps."""
 
     kind: Kind
-    dtype: "np.dtype[Any] | None"
+    dtype: np.dtype[Any] | None
     is_filled: bool
 
     @classmethod
-    def of(cls, values: Values) -> "Form":
+    def of(cls, values: Values) -> Form:
         if values.distinct is not None and values.is_text:
             return cls(values.kind, None, not all(map(is_missing, values.distinct)))
         numbers = values.numbers()
         is_empty = np.isnan(numbers[:1]).all() and np.isnan(numbers).all()
         return cls(values.kind, numbers.dtype if values.distinct is None else None, not is_empty)
 
-    def join(self, other: "Form") -> "Form":
+    def join(self, other: Form) -> Form:
         """The form of both pieces together. A piece that has only gaps fits in with any other."""
         if self.is_filled != other.is_filled:
             kind, dtype, _ = self if self.is_filled else other
@@ -68,6 +68,6 @@ def recoded(values: Values, places: dict[Any, int]) -> Integers:
     return np.array([*found, -1], code_type(len(places))).take(codes)
 
 
-def code_type(count: int) -> "np.dtype[Any]":
+def code_type(count: int) -> np.dtype[Any]:
     """The narrowest type for -1 and this many codes, with room to add one."""
     return np.min_scalar_type(-count - 2)

@@ -40,7 +40,7 @@ def from_pandas(series: Any) -> Values:
             return Values("number", numbers)
     try:
         codes, distinct = series.factorize()
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise unusable("lists or other containers") from None
     return from_codes(codes, distinct.tolist())
 

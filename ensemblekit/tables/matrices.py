@@ -1,16 +1,13 @@
 """The matrix that learners see: the user's own if it will do, else one built column by column."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ensemblekit.arrays import Array
 from ensemblekit.context import Context
 from ensemblekit.tables.sources import float_type
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _ROWS_WORTH_THREADS = 20_000
 
@@ -22,7 +19,7 @@ def as_floats(matrix: Any) -> Any:
     return np.require(matrix, float_type(matrix.dtype), "A")
 
 
-def map_columns(
+def map_columns[T, R](
     work: Callable[[T], R], columns: Sequence[T], n_rows: int, context: Context
 ) -> list[R]:
     if n_rows < _ROWS_WORTH_THREADS:

@@ -1,14 +1,14 @@
 """What the readers of text cells are told about a file, and what they answer."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import attrs
 
 from ensemblekit.arrays import Array, Floats
 from ensemblekit.tables.values import Kind, Spelling
 
-DecimalMark: TypeAlias = Literal[".", ","]
-DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+type DecimalMark = Literal[".", ","]
+type DateOrder = Literal["dmy", "mdy", "ymd"]
 
 MISSING_MARKS = (
     *("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil", "<na>", "\\n", "missing"),

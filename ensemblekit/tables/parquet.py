@@ -90,14 +90,14 @@ class ParquetFile:
     types: tuple[str, ...]
 
     @classmethod
-    def open(cls, path: Path) -> "ParquetFile":
+    def open(cls, path: Path) -> ParquetFile:
         import polars as pl
 
         with _scan(path) as scan:
             schema, n_rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
         return cls(path, n_rows, tuple(schema), tuple(map(str, schema.dtypes())))
 
-    def ordered_like(self, first: "ParquetFile") -> "ParquetFile":
+    def ordered_like(self, first: ParquetFile) -> ParquetFile:
         if odd := set(self.names) ^ set(first.names):
             raise DataError(
                 f"only one of {first.path} and {self.path} has the column {min(odd)!r}; "

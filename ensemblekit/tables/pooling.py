@@ -4,7 +4,7 @@ After that, whatever decides from those decides alike in every process, and as f
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
@@ -19,8 +19,8 @@ from ensemblekit.tables.values import Census, Values, is_missing
 MAX_POOLED_CELLS = 1_000_000
 """The most distinct cells of one column that are sent between processes."""
 
-_Forms: TypeAlias = dict[tuple[str, str], Form]
-_Cells: TypeAlias = dict[Any, tuple[int, int]] | None
+type _Forms = dict[tuple[str, str], Form]
+type _Cells = dict[Any, tuple[int, int]] | None
 """Each cell's count and first row, or None past the limit."""
 
 
@@ -105,7 +105,7 @@ def _cells_of(values: Values, share: Share) -> _Cells:
 
 
 def _join_cells(earlier: list[_Cells], later: list[_Cells]) -> list[_Cells]:
-    return list(map(_join_column, earlier, later))
+    return list(map(_join_column, earlier, later, strict=True))
 
 
 def _join_column(earlier: _Cells, later: _Cells) -> _Cells:

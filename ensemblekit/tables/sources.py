@@ -185,6 +185,6 @@ def _from_sparse(data: Any, source: str) -> Table:
     return attrs.evolve(table, matrix=matrix)
 
 
-def float_type(dtype: "np.dtype[Any]") -> "type[np.floating[Any]]":
+def float_type(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
     """float32 if it holds every value of this type, else float64."""
     return np.float32 if np.can_cast(dtype, np.float32) else np.float64

@@ -34,10 +34,10 @@ class Batch:
     """
 
     n_rows: int
-    load: "Callable[[Sequence[int]], Table]"
-    head: "Table | None" = None
+    load: Callable[[Sequence[int]], Table]
+    head: Table | None = None
 
-    def take(self, mask: Array) -> "Batch":
+    def take(self, mask: Array) -> Batch:
         head = self.head and self.head.take(mask[: self.head.n_rows])
         return Batch(_count(mask), lambda places: self.load(places).take(mask), head)
 
@@ -139,7 +139,7 @@ class Table:
     def place(self, row: int) -> str:
         return f"row {self.first_row + row}" if self.lines is None else f"line {self.lines[row]}"
 
-    def take(self, rows: Integers) -> "Table":
+    def take(self, rows: Integers) -> Table:
         """Some of the rows, by place or by mask. Columns are still typed from all of the rows."""
         return attrs.evolve(
             self,
@@ -152,7 +152,7 @@ class Table:
 
     def _masked_batches(self, mask: Array) -> list[Batch]:
         masks = np.split(mask, np.cumsum([batch.n_rows for batch in self.batches], dtype=int))
-        return list(map(Batch.take, self.batches, masks))
+        return list(map(Batch.take, self.batches, masks[:-1], strict=True))
 
     def _read_rows(self, at: int, kind: Kind | None, spelling: Spelling, rows: Integers) -> Values:
         try:
@@ -160,7 +160,7 @@ class Table:
         except CellError as error:
             raise DataError(f"in {self.place(error.row)}, {error}") from None
 
-    def renamed(self, names: Sequence[str]) -> "Table":
+    def renamed(self, names: Sequence[str]) -> Table:
         return attrs.evolve(self, names=tuple(names))
 
 

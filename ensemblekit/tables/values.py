@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import attrs
 import numpy as np
@@ -15,8 +15,8 @@ import numpy as np
 from ensemblekit.arrays import Array, Integers
 from ensemblekit.errors import DataError
 
-Kind: TypeAlias = Literal["number", "boolean", "date", "category", "text"]
-Spelling: TypeAlias = Mapping[str, str]
+type Kind = Literal["number", "boolean", "date", "category", "text"]
+type Spelling = Mapping[str, str]
 """How a column's text was written, such as its date order. It settles doubts in later files."""
 
 KNOWN_LEVELS: Spelling = {"levels": "known"}
@@ -41,7 +41,7 @@ class Census(NamedTuple):
     first_rows: Integers
 
     @classmethod
-    def of(cls, codes: Integers, n_distinct: int) -> "Census":
+    def of(cls, codes: Integers, n_distinct: int) -> Census:
         first_rows = np.full(n_distinct + 1, len(codes))
         np.minimum.at(first_rows, codes, np.arange(len(codes)))
         return cls(cell_totals(codes, n_distinct), first_rows[:-1])
@@ -69,7 +69,7 @@ class Values:
     def is_text(self) -> bool:
         return self.kind in ("text", "category")
 
-    def take(self, rows: Integers) -> "Values":
+    def take(self, rows: Integers) -> Values:
         return attrs.evolve(self, data=self.data[rows])
 
     def numbers(self) -> Array:

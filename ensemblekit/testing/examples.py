@@ -1,15 +1,12 @@
 """The small, seeded problems that the checks run on."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
 from ensemblekit.errors import EnsembleKitError, PluginError
 from ensemblekit.parts import Part
 from ensemblekit.targets import Labels, Task
-
-R = TypeVar("R")
 
 N_ROWS = 240
 
@@ -36,7 +33,7 @@ def examples(task: Task | None, has_groups: bool) -> list[Labels]:
     return [labels for labels in every if task in (None, labels.task)]
 
 
-def accepted(
+def accepted[R](
     part: Part, candidates: list[Labels], attempt: Callable[[Labels], R]
 ) -> list[tuple[Labels, R]]:
     """The labels that the part does not refuse, with the attempts' results. It must accept some."""

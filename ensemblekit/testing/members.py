@@ -36,7 +36,8 @@ def _check_counts(sampler: Sampler, labels: Labels, objective: Objective | None)
     counts, again = (
         np.array(sampler.sample(labels, objective, np.random.default_rng(0))) for _ in range(2)
     )
-    require(all(map(np.array_equal, given, before)), sampler, "it must not change its arguments")
+    is_unchanged = all(map(np.array_equal, given, before, strict=True))
+    require(is_unchanged, sampler, "it must not change its arguments")
     require(counts.shape == (N_ROWS,), sampler, "sample must give one count for each row")
     are_counts = np.isfinite(counts).all() and counts.min() >= 0
     require(are_counts, sampler, "counts must be finite, and zero or more")

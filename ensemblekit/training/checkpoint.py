@@ -62,7 +62,7 @@ class CheckpointFile(Checkpoint):
         features: Features,
         labels: Labels,
         context: Context,
-    ) -> "CheckpointFile":
+    ) -> CheckpointFile:
         earlier = context.earlier and context.earlier.predict_all(features, context)
         identity = fingerprint(features, labels, learner.to_spec(), context.seed, earlier)
         return cls(path, identity, features.columns)

@@ -79,7 +79,7 @@ class _DartRun(Run):
         return factors
 
     def _as_after(self, n_rounds: int) -> Sequence[Sequence[ek.Predictor]]:
-        return list(map(_times, self._rounds, self._factors_after(n_rounds)))
+        return list(map(_times, self._rounds, self._factors_after(n_rounds), strict=False))
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)

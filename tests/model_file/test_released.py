@@ -31,7 +31,7 @@ def as_far_as(found, recorded):
     if isinstance(found, dict) and isinstance(recorded, dict):
         return {key: as_far_as(found[key], recorded[key]) for key in recorded if key in found}
     if isinstance(found, list) and isinstance(recorded, list) and len(found) == len(recorded):
-        return [*map(as_far_as, found, recorded)]
+        return [*map(as_far_as, found, recorded, strict=True)]
     return found["type"] if isinstance(found, dict) and isinstance(recorded, str) else found
 
 

@@ -28,7 +28,7 @@ class _Node:
     branch: Branch
     weight: float = 0.0
     leaves: int = 0
-    children: list["_Node"] = attrs.Factory(list)
+    children: list[_Node] = attrs.Factory(list)
 
 
 def tree(model: Model, member: int = 0, *, depth: int = 3, ax: Axes | None = None) -> Figure:

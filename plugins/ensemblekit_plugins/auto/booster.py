@@ -1,7 +1,7 @@
 """The booster inside `auto`: xgb with leaves that lean on their parents, and cheap vector trees."""
 
 import functools
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -32,7 +32,7 @@ class SmoothBoosting(XGB):
         default=0.0, at_least=0, at_most=1, doc="The share of trees that cut as extra trees do."
     )
 
-    def new_run(self, *arguments: Any) -> "SmoothRun":
+    def new_run(self, *arguments: Any) -> SmoothRun:
         return SmoothRun(self, *arguments)
 
 
@@ -62,7 +62,7 @@ class _SmoothStep(Step):
         return Step.take(self._random if is_random else self, derivatives, index, context)
 
     @functools.cached_property
-    def _random(self) -> "_SmoothStep":
+    def _random(self) -> Self:
         return attrs.evolve(self, learner=changed(self.learner, splitter="random"))
 
     def _for_column(self, derivatives: ek.Objective, column: int, context: ek.Context) -> Trained:

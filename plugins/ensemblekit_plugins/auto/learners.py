@@ -44,7 +44,7 @@ class SelfTuning(ClassWeighted):
         default=False, doc="Hold out the latest rows: by this column, or by row order if true."
     )
 
-    def candidates(self) -> Sequence["Auto"]:
+    def candidates(self) -> Sequence[Auto]:
         raise NotImplementedError
 
     def _boosters(self) -> list[SmoothBoosting]:
@@ -137,7 +137,7 @@ class Auto(SelfTuning):
         doc="Each proposes columns, which are kept if validation improves.",
     )
 
-    def candidates(self) -> Sequence["Auto"]:
+    def candidates(self) -> Sequence[Auto]:
         return (self,)
 
 

@@ -35,7 +35,7 @@ class Problem:
         labels: ek.Labels,
         loss: ek.Loss,
         splits: Sequence[ek.Split],
-    ) -> "Problem":
+    ) -> Problem:
         """Validation on the labels' own validation set, or else on `splits`."""
         if labels.validation:
             features, everything = _joined(features, labels, *labels.validation)
@@ -91,7 +91,7 @@ class Problem:
             return self.features, ()
         return widened(self.features, proposals, self._start(labels), rng)
 
-    def sample(self, n_rows: int, rng: np.random.Generator) -> "Problem":
+    def sample(self, n_rows: int, rng: np.random.Generator) -> Problem:
         """At most this many of the first trial fit's training rows."""
         labels = self.folds[0][0]
         rows = np.sort(rng.permutation(np.flatnonzero(labels.row_weights()))[:n_rows])

@@ -38,7 +38,7 @@ class Trial:
         self.rounds = self.best_round = 0
         self.loss, self.scores, self._sharpness = math.inf, np.zeros(0), 1.0
 
-    def advance(self, limit: float = math.inf) -> "Trial":
+    def advance(self, limit: float = math.inf) -> Trial:
         """Boost until validation stops improving, or up to round `limit`."""
         limit = min(limit, self.booster.n_estimators)
         while self.rounds < limit and not self._is_out_of_patience:

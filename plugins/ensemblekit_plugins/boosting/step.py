@@ -123,7 +123,7 @@ class Step:
             hessians = asked.row_weights() * (1.0 if asked.hessians is None else asked.hessians)
             total = hessians.sum()
             size = np.sqrt((hessians * np.square(factor * direction)).sum() / (total or 1.0))
-            factor *= float(penalized(size, total, self._owed) / size) if size else 0.0
+            factor *= float(penalized(size, np.asarray(total), self._owed) / size) if size else 0.0
         limit = self.loss.max_step()
         scaled = Scaled(
             member=member.predictor,

@@ -1,14 +1,14 @@
 """The cycles in a date, which splits on the date itself cannot carry into the future."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.derived.deriver import DerivedColumn, Deriver, Proposal, column_of
 
-Field: TypeAlias = Literal["hour", "weekday", "day", "day_of_year"]
+type Field = Literal["hour", "weekday", "day", "day_of_year"]
 
 MOST_DAYS = 2**31
 WEEKDAY_OF_1970 = 3
@@ -50,6 +50,6 @@ class Calendar(Deriver):
             CalendarField(sources=(place,), field=field)
             for place in ranking
             if features.columns[place].is_date
-            for field in get_args(Field)
+            for field in get_args(Field.__value__)
             if field != "hour" or (column_of(features, place) % 1 > 0).any()
         ]

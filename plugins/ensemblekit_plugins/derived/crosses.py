@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Literal, Self, TypeAlias, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ import ensemblekit as ek
 from ensemblekit_plugins.derived.deriver import DerivedColumn, Deriver, Proposal, column_of
 from ensemblekit_plugins.kernels import kernel
 
-Operator: TypeAlias = Literal["+", "-", "*", "/"]
+type Operator = Literal["+", "-", "*", "/"]
 
 _ADD, _SUBTRACT, _MULTIPLY = range(3)
 
@@ -25,12 +25,12 @@ class Arithmetic(DerivedColumn):
     def compute(self, *sources: ek.Floats) -> ek.Floats:
         left, right = sources
         table = np.array([left, right], np.float64)
-        _calculate(np.array([[0, 0, 1, get_args(Operator).index(self.operator)]]), table)
+        _calculate(np.array([[0, 0, 1, get_args(Operator.__value__).index(self.operator)]]), table)
         return table[0].copy()  # type: ignore[no-any-return]
 
     @classmethod
     def filler(cls, columns: dict[int, Self]) -> Callable[[ek.Floats], None]:
-        operators = get_args(Operator)
+        operators = get_args(Operator.__value__)
         steps = [(at, *it.sources, operators.index(it.operator)) for at, it in columns.items()]
         return functools.partial(_calculate, np.array(steps).reshape(len(columns), 4))
 

@@ -33,7 +33,7 @@ class DerivedColumn(ek.Fitted, ABC):
 
     def learn(
         self, sources: Sequence[ek.Floats], start: ek.Objective, rng: np.random.Generator
-    ) -> tuple["DerivedColumn", ek.Floats]:
+    ) -> tuple[DerivedColumn, ek.Floats]:
         """A column that has nothing to learn is its own proposal."""
         return self, self.compute(*sources)
 

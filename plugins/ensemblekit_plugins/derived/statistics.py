@@ -113,7 +113,7 @@ class _Effect:
         prior = self.prior_rows * hessians.sum() / weights.sum()
         folds = rng.integers(_FOLDS, size=len(levels))
         if start.groups is not None:
-            folds = rng.integers(_FOLDS, size=start.groups.max() + 1)[start.groups]
+            folds = rng.integers(_FOLDS, size=int(start.groups.max()) + 1)[start.groups]
         pulls, sizes = (
             np.bincount(levels * _FOLDS + folds, terms, len(keys) * _FOLDS).reshape(-1, _FOLDS)
             for terms in (-weights * start.gradients, hessians)

@@ -9,7 +9,7 @@ import gc
 import inspect
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Annotated, Any, TypeAlias, TypeVar, cast
+from typing import Annotated, Any, cast
 
 from numba import types
 from numba.core import compiler, registry
@@ -18,9 +18,7 @@ from numba.core.codegen import JITCodeLibrary
 import ensemblekit as ek
 from ensemblekit_plugins.kernels.cache import KernelCache
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-Strided: TypeAlias = Annotated[ek.Array, "any layout"]
+type Strided = Annotated[ek.Array, "any layout"]
 """Marks a kernel's parameter as the user's array: any strides, never written to."""
 
 _OPTIONS = {
@@ -97,34 +95,34 @@ class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
         return entry_point
 
 
-def _dispatcher(function: F, **options: Any) -> Any:
+def _dispatcher[F: Callable[..., Any]](function: F, **options: Any) -> Any:
     return _Dispatcher(function, {}, _OPTIONS | options, _Compiler)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """A function that Python calls. Its machine code is kept on disk."""
     dispatcher = _dispatcher(function)
     dispatcher._cache = KernelCache(function)
     return cast(F, dispatcher)
 
 
-def subroutine(function: F) -> F:
+def subroutine[F: Callable[..., Any]](function: F) -> F:
     """A function that only compiled code may call."""
     return cast(F, _dispatcher(function, no_cpython_wrapper=True))
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """A subroutine that is merged into its callers, for the bodies of hot loops."""
     return cast(F, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
 
 
-def hot_loop(function: F) -> F:
+def hot_loop[F: Callable[..., Any]](function: F) -> F:
     """A subroutine that is kept apart from its callers, so that it has the registers to itself."""
     dispatcher = _dispatcher(function, no_cpython_wrapper=True)
     dispatcher.is_kept_apart = True
     return cast(F, dispatcher)
 
 
-def summation(function: F) -> F:
+def summation[F: Callable[..., Any]](function: F) -> F:
     """A subroutine that may add its floats in any order, which lets a sum vectorize."""
     return cast(F, _dispatcher(function, no_cpython_wrapper=True, fastmath={"reassoc"}))

@@ -6,15 +6,15 @@ Apart from `yield_address`, these may be called only from compiled code.
 import ctypes
 import sys
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-Pointer: TypeAlias = Any
-Record: TypeAlias = Any  # one item of a structured array
+type Pointer = Any
+type Record = Any  # one item of a structured array
 
 # In compiled code `int` leaves a narrow or unsigned integer as it is. This widens it.
 as_int = cast(Callable[[Any], int], np.int64)

@@ -5,16 +5,13 @@ more to compile, and often to run, than the subroutine which receives it.
 """
 
 import zlib
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any
 
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing import templates
 
 from ensemblekit_plugins.kernels.primitives import intrinsic
-
-T = TypeVar("T")
 
 
 class _ReferenceType(types.Type):  # type: ignore[misc]
@@ -54,5 +51,10 @@ def _refer(_: Any, value: Any) -> Any:
     return _ReferenceType(value)(value), emit
 
 
-by_reference = cast(Callable[[T], T], intrinsic(_refer))
+if TYPE_CHECKING:
+
+    def by_reference[T](state: T) -> T: ...
+
+else:
+    by_reference = intrinsic(_refer)
 """In a kernel: a named tuple with the same fields, which is passed on as one pointer."""

@@ -5,7 +5,7 @@ beside a vector takes the vector's type in every lane.
 """
 
 import operator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -14,7 +14,7 @@ from numba import extending, types
 from ensemblekit_plugins.kernels.compiling import inline
 from ensemblekit_plugins.kernels.primitives import I32, I64, at, call_llvm, intrinsic
 
-Vector: TypeAlias = Any
+type Vector = Any
 
 
 class _VectorType(types.Type):  # type: ignore[misc]

@@ -45,7 +45,7 @@ class Layout:
         self.n_levels = int((self.sizes + 1).sum())
 
     @classmethod
-    def of(cls, columns: Sequence[ek.Column]) -> "Layout":
+    def of(cls, columns: Sequence[ek.Column]) -> Layout:
         return cls(np.array([NUMERIC if it.levels is None else len(it.levels) for it in columns]))
 
 
@@ -69,7 +69,7 @@ class LinearModel(ek.Predictor):
         return Layout(self.level_counts)
 
     @functools.cached_property
-    def _terms(self) -> "_Terms":
+    def _terms(self) -> _Terms:
         layout, (means, _, lows, highs) = self._layout, self.summary
         places = np.empty(len(self.level_counts), np.int64)
         places[layout.numbers], places[layout.categories] = range(len(means)), layout.firsts

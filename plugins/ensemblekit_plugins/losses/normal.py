@@ -33,7 +33,7 @@ class Normal(NewtonLoss):
         if labels.offset is not None:
             raise ek.DataError("offset: it would move the std too; subtract it from y instead")
 
-    def settled(self, labels: ek.Labels) -> "Normal":
+    def settled(self, labels: ek.Labels) -> Normal:
         mean, std = _moments(labels)
         return type(self)(scale=self.scale or std or abs(mean) or 1.0)
 

@@ -99,7 +99,7 @@ class Huber(_Robust):
         doc="The error at which it turns linear. Omitted: 1.345 robust standard deviations of y.",
     )
 
-    def settled(self, labels: ek.Labels) -> "Huber":
+    def settled(self, labels: ek.Labels) -> Huber:
         if self.delta:
             return self
         distances = np.abs(less_offset(labels) - self.start(labels)).mean(axis=1)

@@ -3,15 +3,13 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import ensemblekit as ek
 from ensemblekit_plugins.machinery import explainers
 from ensemblekit_plugins.trees.model import TreeModel
-
-T = TypeVar("T", bound=ek.Target)
 
 # A tree costs a row about as much as it has leaves, until it is deep enough to be walked.
 _COST_OF_DEEP_TREE = 1024
@@ -45,7 +43,9 @@ def train(
     return Trained(predictor, answers, np.arange(features.n_rows, dtype=np.int32))
 
 
-def draw(sampler: ek.Sampler, labels: ek.Labels, target: T, rng: np.random.Generator) -> T:
+def draw[T: ek.Target](
+    sampler: ek.Sampler, labels: ek.Labels, target: T, rng: np.random.Generator
+) -> T:
     """`target` restricted to a sample, or `target` itself if the sample is every row, once."""
     objective = target if isinstance(target, ek.Objective) else None
     counts = np.asarray(sampler.sample(labels, objective, rng))
@@ -133,7 +133,7 @@ class Constant(ek.Predictor):
     answer: ek.Floats
 
     @classmethod
-    def prior(cls, labels: ek.Labels) -> "Constant":
+    def prior(cls, labels: ek.Labels) -> Constant:
         """Each class's share of the weight."""
         totals = np.bincount(labels.y, labels.weights, labels.width)
         return cls(answer=totals / totals.sum())

@@ -3,15 +3,15 @@
 import warnings
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 import ensemblekit as ek
 
-Cost: TypeAlias = Callable[[ek.Floats], tuple[float, ek.Floats]]
+type Cost = Callable[[ek.Floats], tuple[float, ek.Floats]]
 """From parameters to the cost and its gradient."""
-Scaling: TypeAlias = Callable[[ek.Floats], ek.Floats]
+type Scaling = Callable[[ek.Floats], ek.Floats]
 """Multiplies a gradient by a rough inverse of the hessian."""
 
 _MAX_ITERATIONS = 2000

@@ -31,7 +31,7 @@ class Balanced(ek.Sampler):
         classes = labels.y[rows].astype(np.min_scalar_type(labels.n_classes))  # sorts much faster
         sizes = np.bincount(classes)
         sizes = sizes[sizes > 0]
-        draws = rng.integers(sizes, size=(share_of(sizes.min(), self.fraction), len(sizes)))
+        draws = rng.integers(sizes, size=(share_of(int(sizes.min()), self.fraction), len(sizes)))
         drawn = classes.argsort(kind="stable")[(draws + sizes.cumsum() - sizes).ravel()]
         counts = np.bincount(rows[drawn], minlength=labels.n_rows)
         return counts if labels.weights is None else counts * _evening_out(labels, rows)

@@ -1,7 +1,7 @@
 """Where one learner's trees are grown during one fit: shared bins, and growers to reuse."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -35,7 +35,7 @@ _SHARED_MAX_BYTES = 2**33  # on divided rows, every leaf keeps its histogram
 _POOLED_MIN_SHARE_OF_COLUMNS = 0.25
 _CELLS_PER_THREAD = 2**14
 
-Grower: TypeAlias = PooledGrower | SharingGrower | DirectGrower
+type Grower = PooledGrower | SharingGrower | DirectGrower
 
 _NO_SETS = np.zeros((0, 0), np.uint8)
 _UNCONSTRAINED = np.zeros(0, np.int8)

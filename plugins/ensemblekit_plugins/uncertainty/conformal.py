@@ -74,7 +74,7 @@ class Conformal(Wrapper):
         labels: ek.Labels,
         errors: ek.Floats,
         context: ek.Context,
-    ) -> "Spread | None":
+    ) -> Spread | None:
         if not self.spread:
             return None
         y = errors.reshape(labels.y.shape)

@@ -5,7 +5,7 @@ is G^2 / (H + lambda). A split's gain is its `split_score` less its node's `unsp
 are the case gradient = -y, hessian = 1, where that is the fall in squared error or Gini impurity.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ensemblekit_plugins.kernels import inline
 from ensemblekit_plugins.kernels.primitives import Record
 from ensemblekit_plugins.kernels.vectors import where
 
-Sums: TypeAlias = Any
+type Sums = Any
 
 
 class Terms(NamedTuple):

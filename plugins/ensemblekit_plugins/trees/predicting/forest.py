@@ -29,7 +29,7 @@ class Forest(NamedTuple):
     @classmethod
     def of(
         cls, trees: Sequence[TreeArrays], first_columns: Sequence[int], start: ek.Floats
-    ) -> "Forest":
+    ) -> Forest:
         counts, sizes = zip(*(tree.category_sets.shape for tree in trees), strict=True)
         sets, firsts = np.zeros((sum(counts), max(sizes)), np.uint8), [0]
         for tree, count, size in zip(trees, counts, sizes, strict=True):

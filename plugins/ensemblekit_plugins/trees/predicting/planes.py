@@ -85,7 +85,7 @@ class Planes:
         self._edges = np.split(edges[is_new_edge], numbers[is_new_plane])[1:]
         self._has_levels = is_category[is_new_plane]
 
-    def codebook(self, dtype: "np.dtype[np.floating]") -> Codebook:
+    def codebook(self, dtype: np.dtype[np.floating]) -> Codebook:
         """For `code_of`. A category's coder has no search tree."""
         if dtype not in self._codebooks:
             book = build_codebook(self.columns, self._edges, [MISSING] * len(self._edges), dtype)

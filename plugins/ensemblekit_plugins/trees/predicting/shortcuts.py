@@ -4,7 +4,7 @@ A row of zeros takes one path down each tree. Any other row follows it as far as
 a column that the row stores, so its walk starts there. Most rows skip most trees altogether.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from ensemblekit_plugins.trees.predicting.walking import (
     way_on,
 )
 
-Stored: TypeAlias = tuple[ek.Array, ek.Array, ek.Floats]
+type Stored = tuple[ek.Array, ek.Array, ek.Floats]
 
 
 def stored_values(matrix: Any) -> Stored:
