@@ -129,6 +129,7 @@ def test_an_interrupted_fit_stops_and_leaves_nothing_behind(cluster_client, lear
 def test_a_killed_worker_changes_nothing(cluster_client, tmp_path, victim):
     X, killed = table(), []
     bagging = Bagging(learner=Spy(folder=str(tmp_path), pause=0.02), n_estimators=60)
+    (tmp_path / "fitted").touch()
 
     def leads(dask_worker):
         return bool(dask_worker.state.long_running), os.getpid()
@@ -136,6 +137,8 @@ def test_a_killed_worker_changes_nothing(cluster_client, tmp_path, victim):
     def kill_once(done, total):
         if not killed:
             killed.append(dict(cluster_client.run(leads).values())[victim == "leader"])
+            # A worker that has just been restarted takes longer to reach its first member.
+            wait_until(lambda: killed[0] in Spy.notes(tmp_path, "fitted"))
             os.kill(killed[0], signal.SIGKILL)
 
     spread = fit_members(cluster_client, bagging, X, "amount", progress=kill_once)
